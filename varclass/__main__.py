@@ -1,0 +1,3 @@
+from varclass.cli import run
+
+run()

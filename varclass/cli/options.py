@@ -1,0 +1,26 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from varclass.core.settings import DeviceName, GrowthSignal
+
+Inputs = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="FASTA files: plain, gz, bz2, xz or zst; - for standard input.")
+]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Where to write. [default: standard output]")]
+Model = Annotated[str | None, typer.Option(help="A model file. [default: the bundled SARS-CoV-2 model]")]
+Threads = Annotated[int | None, typer.Option("--threads", "-t", min=1, help="CPU threads. [default: all]")]
+Device = Annotated[DeviceName, typer.Option(help="Where the network runs.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed and inputs give the same result.")]
+
+ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
+StartModel = Annotated[str | None, typer.Option("--from", help="Carry on from this model, pruning and regrowing it.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="Training steps. [default: by the size of the data]")]
+Heads = Annotated[int | None, typer.Option(min=1, max=64, help="Train a static model with this many heads.")]
+Growth = Annotated[GrowthSignal, typer.Option(help="The growth signal: weighted by the task's error, or the paper's.")]
+Prune = Annotated[bool, typer.Option(help="Remove heads whose energy stays low.")]
+GrowRank = Annotated[bool, typer.Option(help="Let the residual set each new head's dimension.")]
+GrowDepth = Annotated[bool, typer.Option(help="Add layers when more heads no longer help.")]

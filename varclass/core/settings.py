@@ -1,0 +1,55 @@
+"""What a network is and how it is trained. Free of torch, so that commands can name defaults cheaply."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+DeviceName = Literal["auto", "cpu", "cuda"]
+GrowthSignal = Literal["task", "paper"]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The parts of a network that training never changes. Heads and layers are grown."""
+
+    vocabulary: int
+    outputs: int
+    features: int = 0
+    width: int = 64
+    head_dim: int = 8
+    prototypes: int = 16
+    attention: Literal["learned", "uniform"] = "learned"
+    mixer: Literal["ddcl", "mlp"] = "ddcl"
+
+
+@dataclass(frozen=True)
+class GrowthSettings:
+    """When heads are born and pruned. Durations are in training steps."""
+
+    signal: GrowthSignal = "task"
+    fixed_heads: int | None = None
+    prune: bool = True
+    grow_rank: bool = False
+    grow_depth: bool = False
+    threshold: float = 0.04
+    prune_threshold: float = 0.002
+    warmup: int = 150
+    check_interval: int = 25
+    birth_interval: int = 75
+    grace: int = 300
+    patience: int = 75
+    max_heads: int = 24
+    max_layers: int = 3
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    steps: int = 2000
+    batch_size: int = 64
+    learning_rate: float = 3e-3
+    prototype_rate: float = 1e-2
+    weight_decay: float = 0.01
+    ddcl_weight: float = 0.01
+    dropout: float = 0.0
+    seed: int = 0
+    device: DeviceName = "auto"
+    growth: GrowthSettings = field(default_factory=GrowthSettings)

@@ -1,0 +1,35 @@
+"""What the training loop needs to know of a task."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from varclass.core.network import Network, States, Tokens
+
+
+class Batch(NamedTuple):
+    tokens: Tokens
+    targets: tuple[Tensor, ...]  # whatever the task's `score` needs
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(self.tokens.to(device), tuple(target.to(device, non_blocking=True) for target in self.targets))
+
+
+class Score(NamedTuple):
+    """Means over a batch."""
+
+    loss: Tensor
+    error: Tensor
+
+
+class Task(Protocol):
+    # What a model that has learnt nothing scores. Growth and pruning are measured against these.
+    baseline_loss: float
+    baseline_error: float
+
+    def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:
+        """A batch on the CPU that depends on the arguments alone, so that threads may prepare several at once."""
+
+    def score(self, network: Network, states: States, batch: Batch) -> Score: ...

@@ -1,0 +1,1 @@
+"""Genomes as changes against a reference."""

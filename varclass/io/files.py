@@ -1,0 +1,90 @@
+"""Opening files: any compression on the way in, and all or nothing on the way out."""
+
+import hashlib
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from xopen import xopen
+
+from varclass.errors import VarclassError
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+STANDARD_STREAM = Path("-")
+
+
+def display_name(path: Path) -> str:
+    return "standard input" if path == STANDARD_STREAM else str(path)
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[IO[bytes]]:
+    """Open a plain, gz, bz2, xz or zst file, or standard input for `-`."""
+    try:
+        with (
+            open(0 if path == STANDARD_STREAM else path, "rb", closefd=path != STANDARD_STREAM) as raw,
+            xopen(raw, "rb", threads=0) as handle,
+        ):
+            yield handle
+    except EOFError:
+        raise VarclassError(f"{display_name(path)}: the file is cut short; copy or download it again") from None
+    except (OSError, lzma.LZMAError, zlib.error, ZstdError) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise VarclassError(f"{display_name(path)}: {error.strerror}; check the path") from None
+        raise VarclassError(f"{display_name(path)}: the file is damaged ({error}); copy or download it again") from None
+
+
+@contextmanager
+def output_path(path: Path) -> Iterator[Path]:
+    """A temporary path to write to, which becomes `path` only if the block succeeds."""
+    if path.is_dir():
+        raise VarclassError(f"{path}: is a folder; give the name of a file to write")
+    if path.exists() and not path.is_file():
+        yield path  # a device or a pipe can't be replaced
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch()
+        yield partial
+        partial.replace(target)
+    except OSError as error:
+        raise VarclassError(f"{path}: can't be written: {error.strerror}; free some space or write elsewhere") from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+@contextmanager
+def open_output(path: Path | None) -> Iterator[IO[Any]]:
+    """UTF-8 text to a file that appears whole or not at all, or to standard output for None or `-`."""
+    if path is None or path == STANDARD_STREAM:
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    with output_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as handle:
+        yield handle
+
+
+def refuse_overwrite(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    if output and output.is_file() and any(one and one.exists() and output.samefile(one) for one in inputs):
+        raise VarclassError(f"{output}: is both an input and the output; write to another path")
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file or, for a folder, of its files' checksums in name order."""
+    if path.is_dir():
+        parts = [checksum(child) for child in sorted(path.iterdir()) if child.is_file()]
+        return hashlib.sha256("".join(parts).encode()).hexdigest()
+    with path.open("rb") as handle:
+        return hashlib.file_digest(handle, "sha256").hexdigest()

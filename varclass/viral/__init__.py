@@ -1,0 +1,1 @@
+"""Lineage models: haplotypes, training, calls and flags."""
