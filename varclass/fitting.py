@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,15 @@ class Job:
     checkpoint: Path | None = None
     on_check: Callable[[dict[str, Any]], None] = _silent
     on_message: Callable[[str], None] = _silent
+    ablation: Mapping[str, Any] = field(default_factory=dict)  # fields of `Architecture` to override
+
+    def with_default_steps(self, steps: int) -> "Job":
+        return replace(self, settings=replace(self.settings, steps=self.settings.steps or steps))
+
+    def document(self, snapshot: Snapshot, labels: Sequence[str], start: ModelFile | None) -> dict[str, Any]:
+        """The part of a model's document that every kind has."""
+        provenance = self.provenance() | {"from": start.id if start else None}
+        return {"name": self.name, "labels": list(labels), "core": snapshot.description, "provenance": provenance}
 
     def provenance(self) -> dict[str, Any]:
         """Files are named without their folders: a model is passed around, and paths are private."""

@@ -9,9 +9,16 @@ from typing import Annotated
 import typer
 
 from varclass import __version__
+from varclass.cli import info, predict, simulate, text, train
 from varclass.errors import VarclassError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (predict.predict, train.train, info.info, simulate.simulate):
+    app.command()(command)
+_text = typer.Typer(help="Classify text with the same core.", no_args_is_help=True, rich_markup_mode=None)
+_text.command()(text.train)
+_text.command()(text.predict)
+app.add_typer(_text, name="text")
 
 
 def _print_version(wanted: bool) -> None:
@@ -50,6 +57,7 @@ def _fail(message: str) -> int:
 def run() -> None:
     # A scheduler's SIGTERM then clears partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
     status = main()
     if status:
         # Python would try once more to flush to a closed pipe or a full disk, and print a traceback.

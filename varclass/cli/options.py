@@ -24,3 +24,20 @@ Growth = Annotated[GrowthSignal, typer.Option(help="The growth signal: weighted 
 Prune = Annotated[bool, typer.Option(help="Remove heads whose energy stays low.")]
 GrowRank = Annotated[bool, typer.Option(help="Let the residual set each new head's dimension.")]
 GrowDepth = Annotated[bool, typer.Option(help="Add layers when more heads no longer help.")]
+
+MinConfidence = Annotated[float, typer.Option(min=0, max=1, help="Call the deepest lineage that is this probable.")]
+Qc = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Override a QC threshold; `info` lists them.")]
+Sequences = Annotated[list[Path] | None, typer.Option(help="Labelled genomes: FASTA, or an archive that holds it.")]
+MetadataFiles = Annotated[list[Path] | None, typer.Option(help="Their labels: CSV, TSV or xlsx.")]
+Label = Annotated[str | None, typer.Option(help="The metadata column, or tree attribute, that holds the lineage.")]
+Dataset = Annotated[Path | None, typer.Option(help="A Nextclade dataset, as a folder or a zip.")]
+ReferenceFile = Annotated[Path | None, typer.Option(help="A reference as FASTA or GenBank, in place of a dataset.")]
+
+
+def parse_qc(settings: list[str] | None) -> dict[str, float]:
+    try:
+        return {
+            name.strip().replace("-", "_"): float(value) for name, value in (one.split("=") for one in settings or ())
+        }
+    except ValueError:
+        raise typer.BadParameter("write each as NAME=NUMBER, such as min_coverage=0.9", param_hint="--qc") from None

@@ -14,11 +14,12 @@ from varclass.core.settings import GrowthSettings
 from varclass.core.task import Batch, Task
 
 _COVARIANCE_MEMORY = 0.7
-_ENERGY_MEMORY = 0.5
+_ENERGY_MEMORY = 0.85
 _PAPER_THRESHOLD = 0.4  # θ_w / Γ₀
 _PAPER_PRUNE_THRESHOLD = 0.05  # φ_g / θ_w
 _RANK_FRACTION = 0.25
 _SHIFT_JUMP = 0.5  # the rise in relative error that marks a new task
+_NO_ERROR_YET = 1e9
 _DEPTH_ERROR = 0.25
 _DEPTH_CONE = 0.9
 
@@ -27,8 +28,21 @@ _DEPTH_CONE = 0.9
 class HeadRecord:
     id: int
     born: int
-    energy: float = 0.0
+    energy: float = 0.0  # a running mean over batches
+    variance: float = 0.0
+    checks: int = 0
     low_since: int | None = None
+
+    def observe(self, energy: float) -> None:
+        self.checks += 1
+        weight, surprise = max(1 - _ENERGY_MEMORY, 1 / self.checks), energy - self.energy
+        self.energy += weight * surprise
+        self.variance = (1 - weight) * (self.variance + weight * surprise**2)
+
+    @property
+    def ceiling(self) -> float:
+        """Two standard errors above the energy: a head isn't pruned for a few unlucky batches."""
+        return self.energy + 2 * (self.variance * (1 - _ENERGY_MEMORY) / (1 + _ENERGY_MEMORY)) ** 0.5
 
 
 @dataclass
@@ -48,8 +62,9 @@ class GrowthState:
     next_id: int
     events: list[dict[str, Any]] = field(default_factory=list)
     last_change: int = 0
-    best_error: float = float("inf")
-    reversals: int = 0
+    best_error: float = _NO_ERROR_YET
+    task_start: int = 0  # the step at which the current task began
+    wasted_births: int = 0  # heads born for the current task and pruned again
     complexity: float | None = None  # κ_T
     predicted_heads: float | None = None
 
@@ -78,17 +93,18 @@ class Growth:
 
     def restart_clock(self) -> None:
         """Carry a grown network into a new training, whose steps count from 0."""
-        self.state.last_change, self.state.best_error, self.state.reversals = 0, float("inf"), 0
+        state = self.state
+        state.last_change, state.best_error, state.task_start, state.wasted_births = 0, _NO_ERROR_YET, 0, 0
         for layer in self.state.layers:
             for head in layer.heads:
-                head.born, head.low_since = 0, None
+                head.born, head.checks, head.low_since = 0, 0, None
         self._log(0, "continued")
 
     @property
     def threshold(self) -> float:
-        """θ_w. It doubles whenever a birth follows a pruning, so adding and removing cannot cycle for long."""
+        """θ_w. It doubles with each head that was born in vain, so adding and removing cannot cycle."""
         start = _PAPER_THRESHOLD if self.settings.signal == "paper" else self.settings.threshold
-        return start * 2**self.state.reversals
+        return start * 2**self.state.wasted_births
 
     @property
     def stopped_by(self) -> str:
@@ -160,10 +176,11 @@ class Growth:
         state = self.state
         if relative_error > state.best_error + _SHIFT_JUMP:
             # What the heads were worth on the old task says nothing of the new one.
-            state.best_error, state.reversals, state.last_change = relative_error, 0, step + self.settings.patience
+            state.best_error, state.task_start, state.wasted_births = relative_error, step, 0
+            state.last_change = step + self.settings.patience
             for layer in state.layers:
                 for head in layer.heads:
-                    head.energy = 0.0
+                    head.checks = 0
             self._log(step, "shift")
         state.best_error = min(state.best_error, relative_error)
 
@@ -179,8 +196,8 @@ class Growth:
                     energy = float(without - loss) / task.baseline_loss
                 else:
                     energy = self._paper_energy(index, record) / layer.start_energy
-                record.energy += (1 - _ENERGY_MEMORY) * (energy - record.energy)
-                if record.energy >= floor or step - record.born < self.settings.grace:
+                record.observe(energy)
+                if record.ceiling >= floor or step - record.born < self.settings.grace:
                     record.low_since = None
                 elif record.low_since is None:
                     record.low_since = step
@@ -210,6 +227,7 @@ class Growth:
         # A survivor takes over the head's mean output, so only its variation is lost.
         mean_state = states.layers[index].centroids[position][states.mask].mean(0)
         next(iter(layer)).offset.add_(head.offset + mean_state @ head.readout)
+        self.state.wasted_births += record.born > self.state.task_start
         self.state.last_change = max(self.state.last_change, step)
         self._log(step, "prune", layer=index, head=record.id, energy=record.energy)
         return True
@@ -222,10 +240,6 @@ class Growth:
         # λ is taken relative to ‖A‖, or the scale of the weights would set how sharply a newborn attends.
         head.aim(probes[:, 0], probes[:, 1], layer.strength / float(self._matrix(index).norm()))
         self.tensors[f"captured.{record.id}"] = probes.contiguous()
-        recent = [event["event"] for event in self.state.events[::-1]]
-        since_birth = recent[: recent.index("birth")] if "birth" in recent else recent
-        if "prune" in since_birth and not {"shift", "continued"} & set(since_birth):
-            self.state.reversals += 1
         self._log(step, "birth", layer=index, head=record.id, rank=rank, signal=layer.signal, strength=layer.strength)
 
     def _needs_depth(self, step: int, relative_error: float) -> bool:
@@ -247,7 +261,7 @@ class Growth:
         self._log(step, "layer", layer=index, head=record.id, cone=cone)
 
     def _new_head(self, step: int, index: int, rank: int) -> tuple[Head, HeadRecord]:
-        head = Head(self.network.architecture, rank, self._generator(step)).to(self.network.device)
+        head = Head(self.network.architecture, rank, self.state.next_id, self._generator(step)).to(self.network.device)
         record = HeadRecord(self.state.next_id, born=step)
         self._layer(index).heads.append(head)
         self.state.layers[index].heads.append(record)

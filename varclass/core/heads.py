@@ -14,15 +14,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from varclass.core import ddcl
-from varclass.core.settings import Architecture
+from varclass.core.settings import PADDING_SCORE, TEMPERATURE_RANGE, Architecture
 
-TEMPERATURE_RANGE = (0.05, 20.0)
 _START_TEMPERATURE = 2.0
+_START_REACHES = (0.5, 30.0, 2.0, 8.0)  # in units of position; heads take turns, so that near and far are both seen
 _BIRTH_NOISE = 0.3
 
 
 class Head(nn.Module):
-    def __init__(self, architecture: Architecture, rank: int, generator: torch.Generator) -> None:
+    def __init__(self, architecture: Architecture, rank: int, number: int, generator: torch.Generator) -> None:
+        """`number` counts the heads made so far."""
         super().__init__()
         width, dim = architecture.width, architecture.head_dim
 
@@ -35,6 +36,7 @@ class Head(nn.Module):
         self.own = normal(width, dim, 0.5 * width**-0.5)  # how a token's own content enters its state
         self.prototypes = normal(architecture.prototypes, dim, 0.5)
         self.log_temperature = nn.Parameter(torch.tensor(_START_TEMPERATURE).log())
+        self.log_reach = nn.Parameter(torch.tensor(_START_REACHES[number % len(_START_REACHES)]).log())
         # Both outputs start at zero, so a birth leaves the predictions where they were.
         self.to_next_layer = nn.Parameter(torch.zeros(dim, width))
         self.readout = nn.Parameter(torch.zeros(dim, architecture.outputs))
@@ -83,30 +85,41 @@ class Layer(nn.Module):
     def stacked(self, name: str) -> Tensor:
         return torch.stack([getattr(head, name) for head in self])
 
-    def forward(self, inputs: Tensor, mask: Tensor) -> LayerStates:
+    def forward(self, inputs: Tensor, mask: Tensor, positions: Tensor | None) -> LayerStates:
         values = _project(inputs, self.stacked("value"))
         if self.architecture.attention == "uniform":
             context = _uniform(mask)[:, None, None].to(values.dtype) @ values
+        elif positions is not None and not inputs.is_cuda:  # the CPU's fused kernel can't train a bias
+            context = (values.mT @ self.attention(inputs, mask, positions).mT).mT
         else:
             queries, keys = self._queries_and_keys(inputs)
-            context = functional.scaled_dot_product_attention(queries, keys, values, mask[:, None, None], scale=1.0)
+            bias = mask[:, None, None] if positions is None else self._bias(mask, positions).mT.contiguous()
+            context = functional.scaled_dot_product_attention(queries, keys, values, bias, scale=1.0)
         attended = (context + _project(inputs, self.stacked("own"))).transpose(0, 1).flatten(1, 2).float()
         prototypes = self.stacked("prototypes")
         # Distances divided by a low temperature need more digits than bfloat16 has.
         with torch.autocast(inputs.device.type, enabled=False):
             if self.architecture.mixer == "mlp":
-                assignment, mixed = None, functional.gelu(attended @ self.stacked("hidden")) @ prototypes
+                assignment, mixed = None, functional.relu(attended @ self.stacked("hidden")) @ prototypes
             else:
                 assignment = ddcl.assign(attended, prototypes, self.stacked("temperature"))
                 mixed = assignment.centroids
         return LayerStates(inputs, attended, assignment, mixed.unflatten(1, mask.shape))
 
-    def attention(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        """The weights that the fused kernel never writes out: (B, H, N, N), each row summing to 1."""
+    def attention(self, inputs: Tensor, mask: Tensor, positions: Tensor | None) -> Tensor:
+        """The weights that the fused kernel never writes out: (B, H, queries, keys), each row summing to 1."""
         if self.architecture.attention == "uniform":
             return _uniform(mask)[:, None, None].expand(-1, len(self.heads), mask.shape[1], -1)
         queries, keys = self._queries_and_keys(inputs)
-        return (queries @ keys.mT).masked_fill(~mask[:, None, None], -torch.inf).softmax(-1)
+        return (keys @ queries.mT + self._bias(mask, positions)).softmax(-2).mT
+
+    def _bias(self, mask: Tensor, positions: Tensor | None) -> Tensor:
+        """(B, H, keys, queries): attention falls by a factor of e with each reach of distance, and ignores padding."""
+        padding = torch.where(mask, 0.0, PADDING_SCORE)[:, None, :, None]
+        if positions is None:
+            return padding
+        distances = (positions[:, :, None] - positions[:, None]).abs_()[:, None]
+        return torch.addcmul(padding, distances, -(-self.stacked("log_reach")).exp()[:, None, None])
 
     def _queries_and_keys(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         # Zero columns bring heads of lower rank to one size without changing their scores.

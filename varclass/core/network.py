@@ -23,10 +23,10 @@ class Tokens(NamedTuple):
     ids: Tensor  # (B, N, slots) a token's embedding is the sum over its slots
     mask: Tensor  # (B, N) False on padding; every sequence has at least one token
     features: Tensor | None = None  # (B, N, features)
+    positions: Tensor | None = None  # (B, N) neighbours are about 1 apart; without them, order means nothing
 
     def to(self, device: torch.device) -> "Tokens":
-        features = None if self.features is None else self.features.to(device, non_blocking=True)
-        return Tokens(self.ids.to(device, non_blocking=True), self.mask.to(device, non_blocking=True), features)
+        return self._make(None if part is None else part.to(device, non_blocking=True) for part in self)
 
 
 class States(NamedTuple):
@@ -50,7 +50,8 @@ class Network(nn.Module):
         )
         self.layers = nn.ModuleList()
         for layer_ranks in ranks or [[architecture.head_dim]]:
-            self.add_layer().heads.extend(Head(architecture, rank, generator) for rank in layer_ranks)
+            heads = (Head(architecture, rank, number, generator) for number, rank in enumerate(layer_ranks))
+            self.add_layer().heads.extend(heads)
 
     def __iter__(self) -> Iterator[Layer]:
         return cast(Iterator[Layer], iter(self.layers))
@@ -77,8 +78,8 @@ class Network(nn.Module):
         stream = functional.dropout(stream, dropout, training=dropout > 0)
         layers: list[LayerStates] = []
         for layer in self:
-            states = layer(functional.layer_norm(stream, stream.shape[-1:]), tokens.mask)
-            if silenced in layer:
+            states = layer(functional.layer_norm(stream, stream.shape[-1:]), tokens.mask, tokens.positions)
+            if silenced is not None and silenced in list(layer):
                 centroids = states.centroids.clone()
                 index = list(layer).index(silenced)
                 centroids[index] = centroids[index][tokens.mask].mean(0)
@@ -93,11 +94,6 @@ class Network(nn.Module):
         readouts = torch.stack([head.readout for head in self.heads])
         offsets = torch.stack([head.offset for head in self.heads])[:, None]
         return torch.baddbmm(offsets, centroids.flatten(1, -2), readouts).unflatten(1, centroids.shape[1:-1])
-
-    def attention(self, states: States) -> Tensor:
-        """Every head's attention: (B, H, N, N)."""
-        pairs = zip(self, states.layers, strict=True)
-        return torch.cat([layer.attention(layer_states.inputs, states.mask) for layer, layer_states in pairs], dim=1)
 
     def describe(self) -> dict[str, Any]:
         return {"architecture": asdict(self.architecture), "ranks": [[head.rank for head in layer] for layer in self]}

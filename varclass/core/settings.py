@@ -5,6 +5,8 @@ from typing import Literal
 
 DeviceName = Literal["auto", "cpu", "cuda"]
 GrowthSignal = Literal["task", "paper"]
+PADDING_SCORE = -1e4
+TEMPERATURE_RANGE = (0.05, 20.0)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class GrowthSettings:
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    steps: int = 2000
+    steps: int = 0  # 0 leaves the choice to the task, which knows the size of its data
     batch_size: int = 64
     learning_rate: float = 3e-3
     prototype_rate: float = 1e-2

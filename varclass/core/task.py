@@ -1,6 +1,6 @@
 """What the training loop needs to know of a task."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -11,10 +11,10 @@ from varclass.core.network import Network, States, Tokens
 
 class Batch(NamedTuple):
     tokens: Tokens
-    targets: tuple[Tensor, ...]  # whatever the task's `score` needs
+    targets: Any  # whatever the task's `score` needs; it stays on the CPU
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(self.tokens.to(device), tuple(target.to(device, non_blocking=True) for target in self.targets))
+        return Batch(self.tokens.to(device), self.targets)
 
 
 class Score(NamedTuple):

@@ -22,7 +22,7 @@ _DECAY_SHARE = 0.3
 _GRADIENT_LIMIT = 1.0
 _CHECKS_PER_CHECKPOINT = 10
 _GPU_BATCH_THREADS = 8
-_PROTOTYPE_PARAMETERS = ("prototypes", "log_temperature", "readout", "offset")
+_PROTOTYPE_PARAMETERS = ("prototypes", "log_temperature", "log_reach", "readout", "offset")
 
 
 def new_network(architecture: Architecture, settings: TrainingSettings) -> Network:

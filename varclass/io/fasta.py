@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from varclass.errors import VarclassError
-from varclass.io.files import display_name, open_input
+from varclass.io.archives import open_members
 
 MAX_RECORD_BYTES = 10_000_000
 MAX_HEADER_BYTES = 10_000
 _BLOCK_BYTES = 1 << 20
 _LINE_WIDTH = 80
+_SUFFIXES = (".fasta", ".fa", ".fna", ".fas")
 _OTHER_FORMATS = {
     (b"@HD", b"@SQ", b"BAM\x01", b"CRAM"): "mapped reads",
     (b"@",): "FASTQ reads",
     (b"LOCUS",): "GenBank",
     (b"##fileformat=VCF",): "VCF",
-    (b"PK\x03\x04",): "a zip archive or a spreadsheet",
+    (b"PK\x03\x04",): "a spreadsheet, or a zip archive not named .zip",
     (b"%PDF",): "a PDF",
     (b"{", b"["): "JSON or RTF",
     (b"<",): "HTML or XML",
@@ -31,9 +32,10 @@ class Record(NamedTuple):
 
 
 def read_fasta(paths: Iterable[Path]) -> Iterator[Record]:
+    """The records of FASTA files, and of the FASTA files inside tar and zip archives."""
     for path in paths:
-        with open_input(path) as handle:
-            yield from parse_fasta(handle, display_name(path))
+        for source, handle in open_members(path, _SUFFIXES, "FASTA"):
+            yield from parse_fasta(handle, source)
 
 
 def parse_fasta(handle: IO[bytes], source: str) -> Iterator[Record]:

@@ -4,12 +4,15 @@ import hashlib
 import lzma
 import os
 import sys
+import tarfile
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from isal.igzip_lib import IsalError
 from xopen import xopen
 
 from varclass.errors import VarclassError
@@ -27,20 +30,27 @@ def display_name(path: Path) -> str:
 
 
 @contextmanager
+def read_errors(source: str) -> Iterator[None]:
+    """Turn the failures of reading and decompressing into one line."""
+    try:
+        yield
+    except (EOFError, tarfile.ReadError, zipfile.BadZipFile):
+        raise VarclassError(f"{source}: the file is cut short or damaged; copy or download it again") from None
+    except (OSError, lzma.LZMAError, zlib.error, ZstdError, IsalError) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise VarclassError(f"{source}: {error.strerror}; check the path") from None
+        raise VarclassError(f"{source}: the file is damaged ({error}); copy or download it again") from None
+
+
+@contextmanager
 def open_input(path: Path) -> Iterator[IO[bytes]]:
     """Open a plain, gz, bz2, xz or zst file, or standard input for `-`."""
-    try:
-        with (
-            open(0 if path == STANDARD_STREAM else path, "rb", closefd=path != STANDARD_STREAM) as raw,
-            xopen(raw, "rb", threads=0) as handle,
-        ):
-            yield handle
-    except EOFError:
-        raise VarclassError(f"{display_name(path)}: the file is cut short; copy or download it again") from None
-    except (OSError, lzma.LZMAError, zlib.error, ZstdError) as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise VarclassError(f"{display_name(path)}: {error.strerror}; check the path") from None
-        raise VarclassError(f"{display_name(path)}: the file is damaged ({error}); copy or download it again") from None
+    with (
+        read_errors(display_name(path)),
+        open(0 if path == STANDARD_STREAM else path, "rb", closefd=path != STANDARD_STREAM) as raw,
+        xopen(raw, "rb", threads=0) as handle,
+    ):
+        yield handle
 
 
 @contextmanager

@@ -34,7 +34,7 @@ class ModelFile:
             digest.update(array.tobytes())
         return digest.hexdigest()
 
-    @property
+    @cached_property
     def id(self) -> str:
         """What result rows name: two models share it only if they are the same."""
         return f"{self.document['name']}@{self.digest[:8]}"

@@ -12,6 +12,7 @@ from typing import IO, NamedTuple
 from varclass.errors import VarclassError
 from varclass.io.files import display_name, open_input
 
+MAX_LINE_CHARACTERS = 10_000_000
 _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_ROWS = 30
 
@@ -66,8 +67,18 @@ def _header_row(rows: Sequence[Sequence[str]], required: Columns) -> int:
     return max(range(len(rows)), key=lambda index: _fit(rows[index], required), default=0)
 
 
+def read_lines(handle: IO[bytes], source: str) -> Iterator[str]:
+    text = io.TextIOWrapper(handle, encoding="utf-8-sig", errors="backslashreplace", newline="")
+    while line := text.readline(MAX_LINE_CHARACTERS + 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise VarclassError(
+                f"{source}: has a line of over {MAX_LINE_CHARACTERS:,} characters; check that it is a table"
+            )
+        yield line
+
+
 def _text_rows(handle: IO[bytes], source: str, required: Columns) -> Iterator[list[str]]:
-    lines = io.TextIOWrapper(handle, encoding="utf-8-sig", errors="backslashreplace", newline="")
+    lines = read_lines(handle, source)
     try:
         head = list(islice(lines, _HEADER_SEARCH_ROWS))
         if any("\0" in line for line in head):
@@ -98,7 +109,7 @@ def _sheet_rows(handle: IO[bytes], source: str) -> Iterator[list[str]]:
     import openpyxl
 
     try:
-        sheet = openpyxl.load_workbook(handle, read_only=True, data_only=True).worksheets[0]
+        sheet = openpyxl.load_workbook(io.BytesIO(handle.read()), read_only=True, data_only=True).worksheets[0]
     except (zipfile.BadZipFile, KeyError):
         raise VarclassError(f"{source}: is not a whole .xlsx workbook; save it again") from None
     for row in sheet.iter_rows(values_only=True):

@@ -1,0 +1,53 @@
+"""Working through a stream of records on several threads, in order and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from varclass.io.fasta import Record
+
+BATCH_RECORDS = 64
+_BATCH_BYTES = 16_000_000
+_MOST_DEFAULT_THREADS = 8  # beyond this, reading the input is the limit
+
+Output = TypeVar("Output")
+
+
+def default_threads() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, _MOST_DEFAULT_THREADS)
+
+
+def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        size += len(record.sequence)
+        if len(batch) == BATCH_RECORDS or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def map_batches(
+    work: Callable[[list[Record]], Iterable[Output]], records: Iterable[Record], threads: int | None = None
+) -> Iterator[Output]:
+    threads = threads or default_threads()
+    with threadpool_limits(1, "blas"):
+        if threads == 1:
+            for batch in batches(records):
+                yield from work(batch)
+            return
+        with ThreadPoolExecutor(threads) as pool:
+            running: deque[Future[Iterable[Output]]] = deque()
+            for batch in batches(records):
+                running.append(pool.submit(work, batch))
+                if len(running) > 2 * threads:
+                    yield from running.popleft().result()
+            while running:
+                yield from running.popleft().result()

@@ -1,0 +1,34 @@
+import json
+from typing import Annotated, Any
+
+import typer
+
+
+def info(
+    model: Annotated[str | None, typer.Argument(help="A model file. [default: the bundled model]")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Describe a model: its size, how it grew, and what it was trained on."""
+    from varclass.models import open_model
+    from varclass.summary import summarise
+
+    summary = summarise(open_model(model))
+    if as_json:
+        print(json.dumps(summary, indent=2))
+        return
+    provenance = summary["provenance"]
+    for name, value in (summary | {"trained": provenance["trained"]}).items():
+        if not isinstance(value, dict | list) and value not in (None, ""):
+            print(f"{name.replace('_', ' '):<18}{_show(value)}")
+    sections = {
+        "growth": [f"step {one['step']:<6}{one['event']:<10}heads: {one['heads']}" for one in summary["growth"]],
+        "trained on": [f"{role:<16}{one['file']}" for role, one in provenance["inputs"].items()],
+        "qc thresholds (0 is off)": [f"{name:<20}{value:g}" for name, value in summary.get("qc", {}).items()],
+    }
+    for title, lines in sections.items():
+        if lines:
+            print(f"\n{title}", *lines, sep="\n  ")
+
+
+def _show(value: Any) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.2f}" if isinstance(value, float) else str(value)

@@ -1,0 +1,80 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from varclass.cli import options
+from varclass.cli.training import train_and_save
+from varclass.core.settings import GrowthSettings, TrainingSettings
+from varclass.errors import VarclassError
+
+if TYPE_CHECKING:
+    from varclass.fitting import Job
+    from varclass.io.model_file import ModelFile
+
+
+def train(
+    output: options.ModelOutput,
+    dataset: options.Dataset = None,
+    barcodes: Annotated[Path | None, typer.Option(help="Freyja barcodes, for lineages that the tree lacks.")] = None,
+    aliases: Annotated[Path | None, typer.Option(help="Pango's alias_key.json: read the names as Pango's.")] = None,
+    designations: Annotated[Path | None, typer.Option(help="A table of `lineage` and `designated` date.")] = None,
+    clades: Annotated[Path | None, typer.Option(help="A table of `clade` and its root lineage's `name`.")] = None,
+    sequences: options.Sequences = None,
+    metadata: options.MetadataFiles = None,
+    label: options.Label = None,
+    reference: options.ReferenceFile = None,
+    annotation: Annotated[Path | None, typer.Option(help="The reference's genes, as GFF3 or GenBank.")] = None,
+    exclude_lineage: Annotated[
+        list[str] | None, typer.Option(help="Leave out this lineage and its descendants.")
+    ] = None,
+    exclude_recombinants: Annotated[
+        bool, typer.Option("--exclude-recombinants", help="Also leave out the recombinants of excluded lineages.")
+    ] = False,
+    tokenizer: Annotated[
+        Literal["variant", "kmer"], typer.Option(help="kmer: plain k-mers, no reference.")
+    ] = "variant",
+    kmer_size: Annotated[
+        int | None, typer.Option("--kmer-size", "-k", min=1, max=31, help="[default: 3; kmer: 13]")
+    ] = None,
+    start: options.StartModel = None,
+    steps: options.Steps = None,
+    heads: options.Heads = None,
+    growth: options.Growth = "task",
+    prune: options.Prune = GrowthSettings.prune,
+    grow_rank: options.GrowRank = GrowthSettings.grow_rank,
+    grow_depth: options.GrowDepth = GrowthSettings.grow_depth,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+) -> None:
+    """Train a model on any mix of a tree, barcodes and labelled genomes. Run it again to resume after a stop."""
+    from varclass.io.labelled import open_labelled
+    from varclass.models import model_path, open_model
+    from varclass.viral.building import SchemeFiles
+    from varclass.viral.recipe import Recipe, train_recipe
+
+    files = SchemeFiles(dataset, reference, annotation, barcodes, aliases, designations, clades)
+    previous = open_model(start) if start else None
+    labelled = open_labelled(sequences, metadata, label)
+    plain = tokenizer == "kmer" or (previous is not None and previous.kind == "kmer")
+    if plain and (files != SchemeFiles() or exclude_lineage or labelled is None):
+        raise VarclassError("--tokenizer kmer learns from labelled genomes alone: give just --sequences and --metadata")
+
+    def run(job: "Job") -> "ModelFile":
+        if plain and labelled:
+            from varclass.viral.plain_kmers import train_kmers
+
+            return train_kmers(labelled, kmer_size, labelled.source, job, previous)
+        recipe = Recipe(files, labelled, label, exclude_lineage or (), exclude_recombinants, kmer_size, previous)
+        return train_recipe(recipe, job)
+
+    inputs = asdict(files) | {"from": model_path(start) if start else None}
+    for role, paths in (("sequences", sequences), ("metadata", metadata)):
+        inputs |= {f"{role} {number}": path for number, path in enumerate(paths or (), start=1)}
+    choices = {"label": label, "exclude": exclude_lineage, "exclude_recombinants": exclude_recombinants, "k": kmer_size}
+    rules = GrowthSettings(growth, heads, prune, grow_rank, grow_depth)
+    train_and_save(
+        run, TrainingSettings(steps or 0, seed=seed, device=device, growth=rules), output, inputs, choices, threads
+    )

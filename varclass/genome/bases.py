@@ -1,0 +1,38 @@
+"""Bases as bit masks: A, C, G and T are 1, 2, 4 and 8, and an IUPAC code is the union of its bases."""
+
+import numpy as np
+
+from varclass.genome.compiled import compiled
+
+GAP, N = 0, 15
+LETTERS = "-ACMGRSVTWYHKDBN"
+ASCII = np.frombuffer(LETTERS.encode(), np.uint8)
+COMPLEMENT = np.array([int(f"{code:04b}"[::-1], 2) for code in range(16)], np.uint8)
+BASE_NUMBER = np.array(["ACGT".find(letter) for letter in LETTERS], np.int8)  # 0 to 3, or -1 if not one base
+
+_FOREIGN = 16 + N  # a character that is no base: read as N, and counted
+_CODES = np.full(256, _FOREIGN, np.uint8)
+for _letter, _code in [*zip(LETTERS, range(16), strict=True), ("U", 8), ("X", N), ("?", N)]:
+    _CODES[[ord(_letter), ord(_letter.lower())]] = _code
+_CODES[list(b" \t\r\n\v\f.~*0123456789")] = GAP
+
+
+@compiled
+def clean_into(text: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
+    """Encode FASTA text without its gaps and spacing. Returns the number of bases, and of foreign characters."""
+    length, foreign = np.uint64(0), 0
+    for index in range(len(text)):
+        code = _CODES[text[index]]
+        codes[length] = code & N
+        length += np.uint64(code != GAP)
+        foreign += code >> 4
+    return int(np.int64(length)), foreign
+
+
+def encode(text: str | bytes) -> np.ndarray:
+    codes = _CODES[np.frombuffer(text.encode() if isinstance(text, str) else text, np.uint8)]
+    return codes[codes != GAP] & N
+
+
+def decode(codes: np.ndarray) -> str:
+    return ASCII[codes].tobytes().decode()

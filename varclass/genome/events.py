@@ -1,0 +1,97 @@
+"""A genome as its differences from the reference.
+
+An event is a row (kind, start, end, base), 0-based with an exclusive end, and a genome's events are in genome order.
+Whatever no event covers was read as the reference. An insertion has one row a base, with start = end = the number of
+reference bases before it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from varclass.genome.bases import GAP, N
+from varclass.genome.compiled import compiled
+
+KIND, START, END, BASE = range(4)
+SUBSTITUTION, DELETION, INSERTION, AMBIGUOUS, MISSING = range(5)
+
+
+@dataclass(frozen=True)
+class Genomes:
+    """Many genomes' events in one array."""
+
+    events: np.ndarray  # (rows, 4) int32
+    offsets: np.ndarray  # (genomes + 1) int64
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.events[self.offsets[index] : self.offsets[index + 1]]
+
+    @classmethod
+    def of(cls, genomes: Sequence[np.ndarray]) -> "Genomes":
+        events = np.concatenate([np.empty((0, 4), np.int32), *genomes], dtype=np.int32)
+        return cls(events, offsets_of(map(len, genomes)))
+
+    def where(self, keep: np.ndarray) -> "Genomes":
+        """The same genomes with only some of their events."""
+        return Genomes(self.events[keep], np.concatenate([[0], np.cumsum(keep)])[self.offsets])
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """Each genome's sum of a number given for each event."""
+        return np.diff(np.concatenate([[0], np.cumsum(values)])[self.offsets])
+
+    def sites(self, *kinds: int) -> np.ndarray:
+        """Each genome's number of reference sites in events of these kinds."""
+        return self.total((self.events[:, END] - self.events[:, START]) * np.isin(self.events[:, KIND], kinds))
+
+
+def offsets_of(lengths: Iterable[int]) -> np.ndarray:
+    return np.cumsum([0, *lengths], dtype=np.int64)
+
+
+@compiled
+def append(events: np.ndarray, count: int, kind: int, start: int, end: int, base: int) -> int:
+    """Add an event after the first `count`, joining runs of deleted or missing sites. Returns the new count."""
+    is_run = kind == DELETION or kind == MISSING
+    if is_run and count > 0 and events[count - 1, KIND] == kind and events[count - 1, END] == start:
+        events[count - 1, END] = end
+        return count
+    events[count, KIND], events[count, START], events[count, END], events[count, BASE] = kind, start, end, base
+    return count + 1
+
+
+@compiled
+def tidy(events: np.ndarray, tidied: np.ndarray) -> int:
+    """Copy events, making a deletion that touches Ns missing: such a run seldom has its true length."""
+    count = 0
+    for row in range(len(events)):
+        kind, start, end = events[row, KIND], events[row, START], events[row, END]
+        if kind == DELETION and (
+            (row > 0 and events[row - 1, KIND] == MISSING and events[row - 1, END] == start)
+            or (row + 1 < len(events) and events[row + 1, KIND] == MISSING and events[row + 1, START] == end)
+        ):
+            kind = MISSING
+        count = append(tidied, count, kind, start, end, N if kind == MISSING else events[row, BASE])
+    return count
+
+
+@compiled
+def lay_over(aligned: np.ndarray, events: np.ndarray) -> None:
+    """Turn a copy of the reference into the genome, column by column: gaps where deleted, and no insertions."""
+    for row in range(len(events)):
+        kind = events[row, KIND]
+        base = GAP if kind == DELETION else N if kind == MISSING else events[row, BASE]
+        for site in range(events[row, START], events[row, END]):
+            aligned[np.uint64(site)] = base
+
+
+def apply_events(reference: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """The genome's own sequence, with N for its missing sites."""
+    aligned = reference.copy()
+    lay_over(aligned, events)
+    inserted = events[events[:, KIND] == INSERTION]
+    sequence = np.insert(aligned, inserted[:, START], inserted[:, BASE])
+    return sequence[sequence != GAP]

@@ -1,0 +1,1 @@
+"""The text adapter: a tokeniser and data loading. The network and its training are the core's."""

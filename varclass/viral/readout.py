@@ -1,0 +1,166 @@
+"""The haplotype readout: from votes to a score for every haplotype.
+
+A score is the votes of the haplotype's changes that were seen, less the penalties of those that are absent, plus its
+log prior. Haplotypes are stored as differences along a tree, so all of them cost one pass over its edges. The B
+genomes of a batch are the last axis of each array here, so that the pass is vector arithmetic.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from varclass.genome.compiled import compiled
+from varclass.genome.events import BASE, DELETION, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
+from varclass.genome.lineages import NO_PARENT
+from varclass.viral.changes import LENGTH_SHIFT, START_SHIFT
+from varclass.viral.scheme import Tree, carried_tokens
+
+UNKNOWN, ABSENT, SEEN = 0, 1, 2  # a token's state in a genome
+NEW_CHANGE, NO_CHANGE = -1, -2  # an event's token if it is outside the vocabulary, or masked or no change
+VOTE, PENALTY = 0, 1  # the network's outputs: a vote, then penalties for an absent substitution and deletion
+START_OUTPUTS = (6.0, 6.0, 6.0)  # with these everywhere, the readout is a nearest-haplotype classifier
+_UNIT = np.array([0, -1, 1], np.float32)
+_KIND_WEIGHT = np.array([1, 0.5], np.float32)
+
+
+class Observed(NamedTuple):
+    """A batch of genomes against the vocabulary."""
+
+    events: np.ndarray
+    offsets: np.ndarray
+    tokens: np.ndarray  # (events)
+    states: np.ndarray  # (V, B)
+
+
+class Fit(NamedTuple):
+    """Each genome against one haplotype."""
+
+    expected: np.ndarray  # (events) whether the haplotype carries that change
+    unseen_offsets: np.ndarray  # (B + 1) into `unseen`
+    unseen: np.ndarray  # the haplotype's tokens that the genome doesn't show, in genome order
+
+
+def observe(genomes: Genomes, tree: Tree) -> Observed:
+    return Observed(genomes.events, genomes.offsets, *_observe(genomes.events, genomes.offsets, tree))
+
+
+@compiled
+def _observe(events: np.ndarray, offsets: np.ndarray, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    keys, ends, first_from, first_over = tree.keys, tree.ends, tree.first_from, tree.first_over
+    tokens = np.full(len(events), NO_CHANGE, np.int64)
+    states = np.full((len(keys), len(offsets) - 1), ABSENT, np.uint8)
+    for genome in range(len(offsets) - 1):
+        for row in range(offsets[genome], offsets[genome + 1]):
+            kind, start, end = events[row, KIND], np.int64(events[row, START]), np.int64(events[row, END])
+            if kind != SUBSTITUTION and kind != INSERTION:
+                # An N, an ambiguity code or a site inside a deletion never counts as the reference.
+                for token in range(first_over[start], first_from[end]):
+                    if ends[token] > start:
+                        states[token, genome] = UNKNOWN
+            if kind <= DELETION and not tree.masked[start]:
+                tokens[row] = NEW_CHANGE
+                for token in range(first_from[start], first_from[start + 1]):
+                    if keys[token] == start << START_SHIFT | (end - start) << LENGTH_SHIFT | events[row, BASE]:
+                        tokens[row] = token
+        for row in range(offsets[genome], offsets[genome + 1]):
+            if tokens[row] >= 0:
+                states[tokens[row], genome] = SEEN
+    return tokens, states
+
+
+@compiled
+def weigh(observed: Observed, votes: np.ndarray, penalties: np.ndarray, tree: Tree) -> np.ndarray:
+    """What carrying each token is worth (V, B), given each event's vote and the penalties (slots, B)."""
+    states, tokens, offsets, slots = observed.states, observed.tokens, observed.offsets, tree.slots
+    evidence = np.empty(states.shape, np.float32)
+    for token in range(len(states)):
+        slot = np.uint64(slots[token])
+        for genome in range(states.shape[1]):
+            evidence[token, genome] = -penalties[slot, genome] * np.float32(states[token, genome])
+    for genome in range(states.shape[1]):
+        for row in range(offsets[genome], offsets[genome + 1]):
+            if tokens[row] >= 0:
+                evidence[tokens[row], genome] = votes[row]
+    return evidence
+
+
+@compiled
+def sum_along_tree(evidence: np.ndarray, tree: Tree, prior_weight: float) -> np.ndarray:
+    """Each haplotype's total over the tokens that it carries, plus its weighted log prior: (H, B)."""
+    parents, offsets, tokens, signs, priors = (
+        tree.parents,
+        tree.edge_offsets,
+        tree.edge_tokens,
+        tree.edge_signs,
+        tree.log_priors,
+    )
+    lanes = evidence.shape[1]
+    scores, running = np.empty((len(parents), lanes), np.float32), np.empty(lanes, np.float32)
+    for node in range(len(parents)):
+        if parents[node] == NO_PARENT:
+            running[:] = prior_weight * priors[node]
+        else:
+            parent = np.uint64(parents[node])
+            step = np.float32(prior_weight * (priors[node] - priors[parent]))
+            for lane in range(lanes):
+                running[lane] = scores[parent, lane] + step
+        for edge in range(offsets[node], offsets[node + 1]):
+            token, sign = np.uint64(tokens[edge]), signs[edge]
+            for lane in range(lanes):
+                running[lane] += sign * evidence[token, lane]
+        for lane in range(lanes):
+            scores[node, lane] = running[lane]
+    return scores
+
+
+@compiled
+def best_haplotypes(scores: np.ndarray) -> np.ndarray:
+    """The first argmax of each lane. numpy's would transpose the scores first."""
+    lanes = scores.shape[1]
+    top, best = np.full(lanes, -np.inf, np.float32), np.zeros(lanes, np.int32)
+    for node in range(len(scores)):
+        for lane in range(lanes):
+            better = scores[node, lane] > top[lane]
+            top[lane] = scores[node, lane] if better else top[lane]
+            best[lane] = np.int32(node) if better else best[lane]
+    return best
+
+
+def plain_scores(observed: Observed, tree: Tree, tiles: int) -> np.ndarray:
+    """Scores with the same vote for every change."""
+    votes = np.full(len(observed.tokens), START_OUTPUTS[VOTE], np.float32)
+    penalties = np.full((2 * tiles, observed.states.shape[1]), START_OUTPUTS[PENALTY], np.float32)
+    return sum_along_tree(weigh(observed, votes, penalties, tree), tree, 1.0)
+
+
+@compiled
+def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
+    tokens, offsets, states = observed.tokens, observed.offsets, observed.states
+    marks = np.zeros(len(states), np.int8)
+    carried = [carried_tokens(tree, np.int64(haplotype), marks) for haplotype in haplotypes]
+    total = 0
+    for own in carried:
+        total += len(own)
+    expected, unseen = np.zeros(len(tokens), np.bool_), np.empty(total, np.int64)
+    unseen_offsets, count = np.zeros(len(offsets), np.int64), 0
+    for genome, own in enumerate(carried):
+        for token in own:
+            marks[token] = 1
+        for row in range(offsets[genome], offsets[genome + 1]):
+            if tokens[row] >= 0 and marks[tokens[row]]:
+                expected[row], marks[tokens[row]] = True, 0
+        for token in own:
+            if marks[token]:
+                marks[token], place = 0, count
+                while place > unseen_offsets[genome] and unseen[place - 1] > token:
+                    unseen[place] = unseen[place - 1]
+                    place -= 1
+                unseen[place] = token
+                count += 1
+        unseen_offsets[genome + 1] = count
+    return Fit(expected, unseen_offsets, unseen[:count])
+
+
+def unit_evidence(states: np.ndarray, tree: Tree) -> np.ndarray:
+    """For one genome: +1 for a token that was seen and −1 for one that is absent. Deletions, often miscalled, count half."""
+    return _UNIT[states] * _KIND_WEIGHT[tree.slots & 1]

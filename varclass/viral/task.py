@@ -1,0 +1,197 @@
+"""The lineage task: damaged genomes in, and the log loss of their labels under the haplotype readout."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from varclass.core.network import Network, States
+from varclass.core.task import Batch, Score
+from varclass.genome.compiled import compiled
+from varclass.genome.events import Genomes
+from varclass.genome.lineages import NO_PARENT
+from varclass.viral.damage import damaged_at_random
+from varclass.viral.labelled import MIN_RECURRENCE, LabelledGenome, Labels
+from varclass.viral.readout import (
+    ABSENT,
+    PENALTY,
+    START_OUTPUTS,
+    VOTE,
+    Observed,
+    best_haplotypes,
+    observe,
+    plain_scores,
+)
+from varclass.viral.scheme import Tree
+from varclass.viral.simulation import Simulator
+from varclass.viral.tokens import VariantTokeniser
+from varclass.viral.voting import as_tokens, total_outputs
+
+_SIMULATED_SHARE = 0.1  # beside real genomes, so that lineages without any are practised too
+_ENOUGH_REAL = 2000  # with fewer real genomes than this, simulated ones make up the difference
+_LABEL_NOISE = 1e-3  # a wrong label can cost no more than −log of this
+_NEGLIGIBLE = 18.0  # in log probability below the best haplotype
+_HIDDEN = -1e4
+_BASELINE_BATCHES, _BATCH = 32, 64
+
+
+class Targets(NamedTuple):
+    observed: Observed
+    places: np.ndarray
+    allowed: np.ndarray  # (H, B)
+    own: np.ndarray  # (B) the haplotype that each genome itself added to
+    own_shifts: np.ndarray  # (B) the change to that log prior that takes the genome out again
+
+
+class LineageTask:
+    def __init__(
+        self, tokeniser: VariantTokeniser, genomes: Sequence[LabelledGenome], own: Sequence[int] | None
+    ) -> None:
+        """`own` is the haplotype at which each genome was counted, or None for genomes that were held out."""
+        self.tokeniser, self.genomes, self._own = tokeniser, genomes, own
+        scheme = self.scheme = tokeniser.scheme
+        self._labels, self._simulator = Labels(scheme), Simulator(scheme)
+        self._real_share = (
+            min(len(genomes) / _ENOUGH_REAL, 1) * (1 - _SIMULATED_SHARE) if own is not None else bool(genomes)
+        )
+        stored = scheme.haplotypes
+        self._is_spare = (stored.parents != NO_PARENT) & (stored.lineages == stored.lineages[stored.parents])
+        self._is_spare[stored.parents[stored.parents != NO_PARENT]] = False
+        # A genome must not find itself: new genomes won't.
+        self._shifts = np.log1p(-np.minimum(stored.counts, 1) / scheme.weights)
+        self._shifts[self._is_spare & stored.learnt & (stored.counts <= MIN_RECURRENCE)] = _HIDDEN
+        batches = (self.batch(0, _BATCH, np.random.default_rng(seed)) for seed in range(_BASELINE_BATCHES))
+        loss, error = np.mean([self.measure(batch.targets, untrained_outputs(batch)) for batch in batches], axis=(0, 2))
+        self.baseline_loss, self.baseline_error = max(float(loss), 0.05), max(float(error), 0.02)
+
+    def _draw(self, rng: np.random.Generator) -> tuple[LabelledGenome, int, float]:
+        if rng.random() < self._real_share:
+            index = int(rng.integers(len(self.genomes)))
+            if self._own is None:
+                return self.genomes[index], 0, 0.0
+            return self.genomes[index], self._own[index], self._shifts[self._own[index]]
+        haplotype = self._simulator.haplotype(rng, natural=not self.genomes)
+        label = self.scheme.hierarchy.names[self.scheme.haplotypes.lineages[haplotype]]
+        # A tip of the tree that is hidden stands in for a real genome that the tree lacks.
+        shift = _HIDDEN if self._is_spare[haplotype] and rng.random() < 0.5 else 0.0
+        return LabelledGenome(self._simulator.genome(haplotype, rng), label), haplotype, shift
+
+    def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:
+        genomes, own, shifts = zip(*(self._draw(rng) for _ in range(size)), strict=True)
+        events = [
+            damaged_at_random(genome.events, genomes[index - 1].events, self.scheme.reference, rng)
+            for index, genome in enumerate(genomes)
+        ]
+        return self.batch_of(events, genomes, np.array(own), np.array(shifts, np.float32))
+
+    def batch_of(
+        self, events: Sequence[np.ndarray], genomes: Sequence[LabelledGenome], own: np.ndarray, shifts: np.ndarray
+    ) -> Batch:
+        observed, nearest = self._first_look(events, own, shifts)
+        encoded = self.tokeniser.encode(observed, nearest)
+        return Batch(as_tokens(encoded), Targets(observed, encoded.places, self._labels.allowed(genomes), own, shifts))
+
+    def undamaged(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Observed, np.ndarray]]:
+        """About `count` genomes as they are, in batches, with their nearest haplotypes."""
+        for _ in range(0, count, _BATCH):
+            genomes, own, shifts = zip(*(self._draw(rng) for _ in range(_BATCH)), strict=True)
+            yield self._first_look([genome.events for genome in genomes], np.array(own), np.array(shifts, np.float32))
+
+    def _first_look(
+        self, events: Sequence[np.ndarray], own: np.ndarray, shifts: np.ndarray
+    ) -> tuple[Observed, np.ndarray]:
+        observed = observe(Genomes.of(events), self.scheme.tree)
+        plain = plain_scores(observed, self.scheme.tree, self.scheme.tiles)
+        plain[own, np.arange(len(own))] += shifts
+        return observed, best_haplotypes(plain)
+
+    def _scores(self, targets: Targets, outputs: np.ndarray) -> np.ndarray:
+        scores = self.tokeniser.scores(targets.observed, targets.places, outputs)
+        scores[targets.own, np.arange(len(outputs))] += targets.own_shifts
+        return scores
+
+    def measure(self, targets: Targets, outputs: np.ndarray, temperature: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """Each genome's log loss, and whether its best haplotype is in a wrong lineage."""
+        scores = self._scores(targets, outputs) / np.float32(temperature)
+        return _log_loss(scores, best_haplotypes(scores), targets.allowed)
+
+    def score(self, network: Network, states: States, batch: Batch) -> Score:
+        outputs, targets = total_outputs(network, states), batch.targets
+        scores = self._scores(targets, outputs.detach().cpu().numpy())
+        losses, wrong = _log_loss(scores, best_haplotypes(scores), targets.allowed)
+        loss, error = outputs.new_tensor(losses.mean()), outputs.new_tensor(wrong.mean())
+        if outputs.requires_grad:
+            # The readout is compiled, not traced, so its gradient enters through a term whose value is zero.
+            gradient = np.zeros(outputs.shape, np.float32)
+            _pull_back(scores, targets.observed, targets.places, self.scheme.tree, self.scheme.tiles, gradient)
+            loss = loss + ((outputs - outputs.detach()) * torch.from_numpy(gradient).to(outputs.device)).sum() / len(
+                losses
+            )
+        return Score(loss, error)
+
+
+def untrained_outputs(batch: Batch) -> np.ndarray:
+    return np.broadcast_to(np.array(START_OUTPUTS, np.float32), (*batch.tokens.mask.shape, len(START_OUTPUTS)))
+
+
+@compiled
+def _log_loss(scores: np.ndarray, best: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each lane's loss and error. The scores are overwritten with the gradient of the loss."""
+    lanes = len(best)
+    top, total, right = np.empty(lanes, np.float32), np.zeros(lanes), np.zeros(lanes)
+    losses, wrong = np.empty(lanes), np.empty(lanes)
+    for lane in range(lanes):
+        top[lane], wrong[lane] = scores[best[lane], lane], not allowed[best[lane], lane]
+    for node in range(len(scores)):
+        for lane in range(lanes):
+            gap = scores[node, lane] - top[lane]
+            scores[node, lane] = 0
+            if gap > -_NEGLIGIBLE:
+                scores[node, lane] = weight = math.exp(gap)
+                total[lane] += weight
+                right[lane] += weight * allowed[node, lane]
+    push, pull = np.empty(lanes, np.float32), np.empty(lanes, np.float32)
+    for lane in range(lanes):
+        likelihood = right[lane] / total[lane] + _LABEL_NOISE
+        losses[lane] = math.log((1 + _LABEL_NOISE) / likelihood)
+        pull[lane] = 1 / (total[lane] * likelihood)
+        push[lane] = pull[lane] * right[lane] / total[lane]
+    for node in range(len(scores)):
+        for lane in range(lanes):
+            scores[node, lane] *= push[lane] - pull[lane] * np.float32(allowed[node, lane])
+    return losses, wrong
+
+
+@compiled
+def _pull_back(
+    by_haplotype: np.ndarray, observed: Observed, places: np.ndarray, tree: Tree, tiles: int, gradient: np.ndarray
+) -> None:
+    """The readout in reverse: from the gradient of the scores (H, B) to that of the outputs (B, N, 3)."""
+    _, offsets, tokens, states = observed
+    parents, edge_offsets, edge_tokens, signs = tree.parents, tree.edge_offsets, tree.edge_tokens, tree.edge_signs
+    lanes = states.shape[1]
+    by_token, by_slot = np.zeros(states.shape, np.float32), np.zeros((2 * tiles, lanes), np.float32)
+    subtree = np.empty(lanes, np.float32)
+    for node in range(len(parents) - 1, -1, -1):
+        for lane in range(lanes):
+            subtree[lane] = by_haplotype[np.uint64(node), lane]
+        for edge in range(edge_offsets[node], edge_offsets[node + 1]):
+            token, sign = np.uint64(edge_tokens[edge]), signs[edge]
+            for lane in range(lanes):
+                by_token[token, lane] += sign * subtree[lane]
+        if parents[node] != NO_PARENT:
+            parent = np.uint64(parents[node])
+            for lane in range(lanes):
+                by_haplotype[parent, lane] += subtree[lane]
+    for token in range(len(states)):
+        slot = np.uint64(tree.slots[token])
+        for lane in range(lanes):
+            by_slot[slot, lane] -= by_token[token, lane] * np.float32(states[token, lane] == ABSENT)
+    for lane in range(lanes):
+        for slot in range(2 * tiles):
+            gradient[lane, slot // 2, PENALTY + slot % 2] = by_slot[slot, lane]
+        for row in range(offsets[lane], offsets[lane + 1]):
+            if tokens[row] >= 0:
+                gradient[lane, places[row], VOTE] += by_token[tokens[row], lane]
