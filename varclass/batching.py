@@ -15,6 +15,7 @@ _BATCH_BYTES = 16_000_000
 _MOST_DEFAULT_THREADS = 8  # beyond this, reading the input is the limit
 
 Output = TypeVar("Output")
+Label = TypeVar("Label")
 
 
 def default_threads() -> int:
@@ -51,3 +52,17 @@ def map_batches(
                     yield from running.popleft().result()
             while running:
                 yield from running.popleft().result()
+
+
+def map_labelled(
+    work: Callable[[list[Record]], Iterable[Output]], pairs: Iterable[tuple[Record, Label]], threads: int | None = None
+) -> Iterator[tuple[Output, Label]]:
+    """As `map_batches`, with each record's label carried past the work."""
+    labels: deque[Label] = deque()
+
+    def records() -> Iterator[Record]:
+        for record, label in pairs:
+            labels.append(label)
+            yield record
+
+    return ((output, labels.popleft()) for output in map_batches(work, records(), threads))

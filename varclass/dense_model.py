@@ -41,7 +41,7 @@ def train_dense(kind: str, examples: Examples, job: Job, start: ModelFile | None
 
     def trainer() -> Trainer:
         if start is None:
-            architecture = replace(Architecture(len(vocabulary) + 1, len(labels)), **job.ablation)
+            architecture = replace(Architecture(len(vocabulary) + 1, len(labels)), **job.architecture)
             return Trainer(new_network(architecture, job.settings), job.settings)
         snapshot = snapshot_of(start)
         network = dense.enlarged(Network.restore(snapshot), len(vocabulary) + 1, len(labels), job.settings.seed)

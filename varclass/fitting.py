@@ -34,7 +34,7 @@ class Job:
     checkpoint: Path | None = None
     on_check: Callable[[dict[str, Any]], None] = _silent
     on_message: Callable[[str], None] = _silent
-    ablation: Mapping[str, Any] = field(default_factory=dict)  # fields of `Architecture` to override
+    architecture: Mapping[str, Any] = field(default_factory=dict)  # fields of `Architecture` to override
 
     def with_default_steps(self, steps: int) -> "Job":
         return replace(self, settings=replace(self.settings, steps=self.settings.steps or steps))

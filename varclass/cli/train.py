@@ -57,7 +57,7 @@ def train(
 
     files = SchemeFiles(dataset, reference, annotation, barcodes, aliases, designations, clades)
     previous = open_model(start) if start else None
-    labelled = open_labelled(sequences, metadata, label)
+    labelled = open_labelled(sequences, metadata, label) if sequences or metadata else None
     plain = tokenizer == "kmer" or (previous is not None and previous.kind == "kmer")
     if plain and (files != SchemeFiles() or exclude_lineage or labelled is None):
         raise VarclassError("--tokenizer kmer learns from labelled genomes alone: give just --sequences and --metadata")

@@ -19,6 +19,7 @@ _PAPER_THRESHOLD = 0.4  # θ_w / Γ₀
 _PAPER_PRUNE_THRESHOLD = 0.05  # φ_g / θ_w
 _RANK_FRACTION = 0.25
 _SHIFT_JUMP = 0.5  # the rise in relative error that marks a new task
+_STALE_SHARE = 0.2  # of a head's energy before the shift
 _NO_ERROR_YET = 1e9
 _DEPTH_ERROR = 0.25
 _DEPTH_CONE = 0.9
@@ -32,6 +33,7 @@ class HeadRecord:
     variance: float = 0.0
     checks: int = 0
     low_since: int | None = None
+    to_regain: float = 0.0  # after a shift: the energy below which it is stale
 
     def observe(self, energy: float) -> None:
         self.checks += 1
@@ -175,12 +177,12 @@ class Growth:
     def _watch_for_shift(self, step: int, relative_error: float) -> None:
         state = self.state
         if relative_error > state.best_error + _SHIFT_JUMP:
-            # What the heads were worth on the old task says nothing of the new one.
+            # Each head must earn its place again, on the new task alone.
             state.best_error, state.task_start, state.wasted_births = relative_error, step, 0
             state.last_change = step + self.settings.patience
             for layer in state.layers:
                 for head in layer.heads:
-                    head.checks = 0
+                    head.checks, head.to_regain = 0, _STALE_SHARE * head.energy
             self._log(step, "shift")
         state.best_error = min(state.best_error, relative_error)
 
@@ -197,8 +199,8 @@ class Growth:
                 else:
                     energy = self._paper_energy(index, record) / layer.start_energy
                 record.observe(energy)
-                if record.ceiling >= floor or step - record.born < self.settings.grace:
-                    record.low_since = None
+                if record.ceiling >= max(floor, record.to_regain) or step - record.born < self.settings.grace:
+                    record.low_since, record.to_regain = None, 0.0
                 elif record.low_since is None:
                     record.low_since = step
 

@@ -17,7 +17,7 @@ from varclass.core import ddcl
 from varclass.core.settings import PADDING_SCORE, TEMPERATURE_RANGE, Architecture
 
 _START_TEMPERATURE = 2.0
-_START_REACHES = (0.5, 30.0, 2.0, 8.0)  # in units of position; heads take turns, so that near and far are both seen
+_START_REACHES = (30.0, 1.0, 4.0, 0.5)  # in units of position; heads take turns, so that near and far are both seen
 _BIRTH_NOISE = 0.3
 
 
@@ -30,7 +30,7 @@ class Head(nn.Module):
         def normal(rows: int, columns: int, scale: float) -> nn.Parameter:
             return nn.Parameter(torch.randn(rows, columns, generator=generator) * scale)
 
-        self.query = normal(width, rank, width**-0.5)
+        self.query = normal(width, rank, 0.3 * width**-0.5)
         self.key = normal(width, rank, width**-0.5)
         self.value = normal(width, dim, width**-0.5)
         self.own = normal(width, dim, 0.5 * width**-0.5)  # how a token's own content enters its state
@@ -61,7 +61,7 @@ class Head(nn.Module):
     def aim(self, major: Tensor, minor: Tensor, strength: float) -> None:
         """Start at M_a = √λ (u⁺u⁻ᵀ − u⁻u⁺ᵀ) plus noise, with the first value along u⁺."""
         scale = strength**0.25
-        self.query.mul_(_BIRTH_NOISE)[:, :2] += scale * torch.stack([major, -minor], dim=1)
+        self.query[:, :2] += scale * torch.stack([major, -minor], dim=1)
         self.key.mul_(_BIRTH_NOISE)[:, :2] += scale * torch.stack([minor, major], dim=1)
         self.value[:, 0] = major
 

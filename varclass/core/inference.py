@@ -60,7 +60,9 @@ class FrozenNetwork:
             np.concatenate([head["to_next_layer"] for head in heads]).T,
         )
 
-    def __call__(self, ids: np.ndarray, mask: np.ndarray, features: np.ndarray | None = None, positions: np.ndarray | None = None) -> Trace:
+    def __call__(
+        self, ids: np.ndarray, mask: np.ndarray, features: np.ndarray | None = None, positions: np.ndarray | None = None
+    ) -> Trace:
         stream = self._embedding[ids[..., 0]]
         for slot in range(1, ids.shape[-1]):
             stream += self._embedding[ids[..., slot]]

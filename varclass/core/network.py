@@ -16,8 +16,6 @@ from varclass.core.heads import Head, Layer, LayerStates
 from varclass.core.settings import Architecture
 from varclass.core.snapshot import Snapshot
 
-_EMBEDDING_SCALE = 0.1
-
 
 class Tokens(NamedTuple):
     ids: Tensor  # (B, N, slots) a token's embedding is the sum over its slots
@@ -43,10 +41,10 @@ class Network(nn.Module):
         generator = torch.Generator().manual_seed(seed)
         width = architecture.width
         self.embedding = nn.Parameter(
-            _EMBEDDING_SCALE * torch.randn(architecture.vocabulary, width, generator=generator)
+            architecture.embedding_scale * torch.randn(architecture.vocabulary, width, generator=generator)
         )
         self.feature_embedding = nn.Parameter(
-            _EMBEDDING_SCALE * torch.randn(architecture.features, width, generator=generator)
+            architecture.embedding_scale * torch.randn(architecture.features, width, generator=generator)
         )
         self.layers = nn.ModuleList()
         for layer_ranks in ranks or [[architecture.head_dim]]:

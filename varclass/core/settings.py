@@ -19,6 +19,7 @@ class Architecture:
     width: int = 64
     head_dim: int = 8
     prototypes: int = 16
+    embedding_scale: float = 0.1  # of the random start
     attention: Literal["learned", "uniform"] = "learned"
     mixer: Literal["ddcl", "mlp"] = "ddcl"
 
@@ -38,7 +39,7 @@ class GrowthSettings:
     check_interval: int = 25
     birth_interval: int = 75
     grace: int = 300
-    patience: int = 75
+    patience: int = 50
     max_heads: int = 24
     max_layers: int = 3
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varclass.genome.bases import BASE_NUMBER, GAP, N
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, unsigned
 from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION, append
 
 MAX_CELLS = 40_000_000
@@ -115,7 +115,7 @@ def _fill(
         if first == 0:
             scores[0] = left = edge if last >= 0 else _IMPOSSIBLE
         for column in range(max(first, 1), last + 1):
-            here, before = np.uint64(column), np.uint64(column - 1)
+            here, before = unsigned(column), unsigned(column - 1)
             above = scores[here]
             score, move, goes_on = diagonal + pairs[base, reference[before]], _MATCH, 0
             opened = above - gap_open[here]
@@ -128,7 +128,7 @@ def _fill(
                 score, move = inserted, _INSERT
             if deleting + tie > score:
                 score, move = deleting, _DELETE
-            trace[np.uint64(row), np.uint64(column - first)] = move | goes_on
+            trace[unsigned(row), unsigned(column - first)] = move | goes_on
             inserting[here], scores[here] = inserted, score
             diagonal, left = above, score
         if last == columns and scores[columns] >= best:

@@ -12,7 +12,7 @@ import numpy as np
 from varclass.genome.affine import Scoring, align_stretch, append_column
 from varclass.genome.anchors import LENGTH, QUERY, SITE, KmerIndex, chain, find_anchors, index_reference, match_length
 from varclass.genome.bases import COMPLEMENT, N, clean_into
-from varclass.genome.compiled import compiled, with_room
+from varclass.genome.compiled import compiled, unsigned, wide, with_room
 from varclass.genome.events import MISSING, Genomes, append, offsets_of, tidy
 from varclass.genome.reference import Reference
 
@@ -87,7 +87,7 @@ def _align_all(
         if outcome <= Outcome.REVERSED:
             count = _follow_chain(query, reference, _merge_plain(query, reference, anchors), scoring, scratch)
         else:
-            count = append(scratch, np.int64(0), MISSING, 0, len(reference), N)
+            count = append(scratch, wide(0), MISSING, 0, len(reference), N)
         events = with_room(events, offsets[record] + count)
         offsets[record + 1] = offsets[record] + tidy(scratch[:count], events[offsets[record] :])
         outcomes[record] = outcome.value
@@ -144,7 +144,7 @@ def _is_plain(query: np.ndarray, start: int, end: int, reference: np.ndarray, di
         return False
     mismatches = 0
     for position in range(start, end):
-        mismatches += query[np.uint64(position)] & reference[np.uint64(position + diagonal)] == 0
+        mismatches += query[unsigned(position)] & reference[unsigned(position + diagonal)] == 0
     return mismatches <= _PLAIN_MISMATCHES
 
 
@@ -165,7 +165,7 @@ def _merge_plain(query: np.ndarray, reference: np.ndarray, anchors: np.ndarray) 
     if _is_plain(query, position + anchors[last, LENGTH], len(query), reference, site - position):
         anchors[last, LENGTH] = len(query) - position
     position, site = anchors[0, QUERY], anchors[0, SITE]
-    if _is_plain(query, np.int64(0), position, reference, site - position):
+    if _is_plain(query, wide(0), position, reference, site - position):
         anchors[0, QUERY], anchors[0, SITE], anchors[0, LENGTH] = 0, site - position, anchors[0, LENGTH] + position
     return anchors[: last + 1]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varclass.genome.bases import BASE_NUMBER
-from varclass.genome.compiled import compiled, with_room
+from varclass.genome.compiled import compiled, unsigned, with_room
 
 QUERY, SITE, LENGTH = range(3)  # the columns of an anchor
 _EMPTY, _REPEATED = -1, -2
@@ -61,7 +61,7 @@ def match_length(query: np.ndarray, position: int, reference: np.ndarray, site: 
     while length + _STRIDE <= limit:
         different = np.uint8(0)
         for step in range(_STRIDE):
-            different |= query[np.uint64(position + length + step)] ^ reference[np.uint64(site + length + step)]
+            different |= query[unsigned(position + length + step)] ^ reference[unsigned(site + length + step)]
         if different:
             break
         length += _STRIDE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, unsigned, wide
 
 GAP, N = 0, 15
 LETTERS = "-ACMGRSVTWYHKDBN"
@@ -20,13 +20,13 @@ _CODES[list(b" \t\r\n\v\f.~*0123456789")] = GAP
 @compiled
 def clean_into(text: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
     """Encode FASTA text without its gaps and spacing. Returns the number of bases, and of foreign characters."""
-    length, foreign = np.uint64(0), 0
+    length, foreign = unsigned(0), 0
     for index in range(len(text)):
         code = _CODES[text[index]]
         codes[length] = code & N
-        length += np.uint64(code != GAP)
+        length += unsigned(code != GAP)
         foreign += code >> 4
-    return int(np.int64(length)), foreign
+    return wide(length), foreign
 
 
 def encode(text: str | bytes) -> np.ndarray:

@@ -8,6 +8,11 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Casts for compiled code, where both are plain integers. An unsigned index skips the check for counting from the end,
+# which lets a loop vectorise; a wide argument spares the callee a second compilation for narrow or literal ones.
+unsigned = cast(Callable[[Any], int], np.uint64)
+wide = cast(Callable[[Any], int], np.int64)
+
 
 def compiled(function: Function) -> Function:
     """Compile on first use, keep the machine code on disk, and release the GIL so that threads run side by side."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from varclass.genome.bases import GAP, N
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, unsigned
 
 KIND, START, END, BASE = range(4)
 SUBSTITUTION, DELETION, INSERTION, AMBIGUOUS, MISSING = range(5)
@@ -85,7 +85,7 @@ def lay_over(aligned: np.ndarray, events: np.ndarray) -> None:
         kind = events[row, KIND]
         base = GAP if kind == DELETION else N if kind == MISSING else events[row, BASE]
         for site in range(events[row, START], events[row, END]):
-            aligned[np.uint64(site)] = base
+            aligned[unsigned(site)] = base
 
 
 def apply_events(reference: np.ndarray, events: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ class Hierarchy:
             parents = {name: next((one for one in pango.ancestors(name) if one in parents), None) for name in parents}
 
         def path(name: str | None) -> list[str]:
-            return [] if name not in parents else [*path(parents[name]), name]
+            return [] if name is None or name not in parents else [*path(parents[name]), name]
 
         names = sorted(parents, key=path)
         numbers = {name: number for number, name in enumerate(names)}

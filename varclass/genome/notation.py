@@ -3,7 +3,7 @@
 import numpy as np
 
 from varclass.genome.bases import ASCII
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, wide
 from varclass.genome.events import AMBIGUOUS, BASE, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
 
 COMMA, COLON, DASH, NEWLINE = b",:-\n"
@@ -40,7 +40,7 @@ def _describe(events: np.ndarray, offsets: np.ndarray, reference: np.ndarray, ki
         for row in range(offsets[genome], offsets[genome + 1]):
             if events[row, KIND] != kind:
                 continue
-            start, end, letter = np.int64(events[row, START]), np.int64(events[row, END]), ASCII[events[row, BASE]]
+            start, end, letter = wide(events[row, START]), wide(events[row, END]), ASCII[events[row, BASE]]
             if kind == INSERTION and start == previous:
                 text[at] = letter
                 at += 1

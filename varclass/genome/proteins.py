@@ -51,15 +51,14 @@ class ProteinChanges(NamedTuple):
 
 class Translator:
     def __init__(self, reference: Reference) -> None:
-        from Bio.Data.CodonTable import standard_dna_table
+        from Bio.Data.CodonTable import unambiguous_dna_by_name
 
         genes = sorted(reference.genes, key=lambda gene: gene.name)
         coding = [gene.sites() for gene in genes]
         sites = np.concatenate([np.empty(0, np.int64), *coding])
         order = np.argsort(sites, kind="stable")
-        table = "".join(
-            standard_dna_table.forward_table.get("".join(codon), "*") for codon in product("ACGT", repeat=3)
-        )
+        acids = unambiguous_dna_by_name["Standard"].forward_table
+        table = "".join(acids.get("".join(codon), "*") for codon in product("ACGT", repeat=3))
         self._reference = reference.sequence
         self._codons = Codons(
             sites,

@@ -86,7 +86,8 @@ class QcRules:
                 raise VarclassError(f"--qc {name}: no such threshold; choose from {', '.join(kinds)}")
             if not 0 <= value < 1e9:
                 raise VarclassError(f"--qc {name}={value}: give a number of 0 or more")
-        return replace(self, **{name: kinds[name](value) for name, value in settings.items()})  # type: ignore[operator]
+        typed: dict[str, Any] = {name: int(value) if kinds[name] is int else value for name, value in settings.items()}
+        return replace(self, **typed)
 
     @cached_property
     def _known(self) -> tuple[frozenset[str], frozenset[str]]:

@@ -5,6 +5,7 @@ import lzma
 import os
 import sys
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from isal.igzip_lib import IsalError
+from isal import isal_zlib
 from xopen import xopen
 
 from varclass.errors import VarclassError
@@ -36,7 +37,7 @@ def read_errors(source: str) -> Iterator[None]:
         yield
     except (EOFError, tarfile.ReadError, zipfile.BadZipFile):
         raise VarclassError(f"{source}: the file is cut short or damaged; copy or download it again") from None
-    except (OSError, lzma.LZMAError, zlib.error, ZstdError, IsalError) as error:
+    except (OSError, lzma.LZMAError, zlib.error, ZstdError, isal_zlib.error) as error:
         if isinstance(error, OSError) and error.strerror:
             raise VarclassError(f"{source}: {error.strerror}; check the path") from None
         raise VarclassError(f"{source}: the file is damaged ({error}); copy or download it again") from None
@@ -54,6 +55,14 @@ def open_input(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
+def _write_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise VarclassError(f"{path}: can't be written: {error.strerror}; free some space or write elsewhere") from None
+
+
+@contextmanager
 def output_path(path: Path) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` only if the block succeeds."""
     if path.is_dir():
@@ -64,12 +73,11 @@ def output_path(path: Path) -> Iterator[Path]:
     target = path.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial.touch()
-        yield partial
-        partial.replace(target)
-    except OSError as error:
-        raise VarclassError(f"{path}: can't be written: {error.strerror}; free some space or write elsewhere") from None
+        with _write_errors(path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partial.touch()
+            yield partial
+            partial.replace(target)
     finally:
         if partial.exists():
             partial.unlink()
@@ -98,3 +106,20 @@ def checksum(path: Path) -> str:
         return hashlib.sha256("".join(parts).encode()).hexdigest()
     with path.open("rb") as handle:
         return hashlib.file_digest(handle, "sha256").hexdigest()
+
+
+@contextmanager
+def output_folder(path: Path) -> Iterator[Path]:
+    """A temporary folder whose files move into `path` only if the block succeeds. Other files there are left alone."""
+    if path.exists() and not path.is_dir():
+        raise VarclassError(f"{path}: is a file; give the name of a folder to write")
+    target = path.resolve()
+    with _write_errors(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(
+            ".partial", f".{target.name}.", target if target.exists() else target.parent
+        ) as partial:
+            yield Path(partial)
+            target.mkdir(exist_ok=True)
+            for file in Path(partial).iterdir():
+                file.replace(target / file.name)

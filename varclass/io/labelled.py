@@ -57,12 +57,10 @@ class LabelledRecords:
 
 def open_labelled(
     sequences: Sequence[Path] | None, metadata: Sequence[Path] | None, label: str | None
-) -> LabelledRecords | None:
+) -> LabelledRecords:
     """Without metadata files, the labels are looked for in the archives that hold the sequences."""
     if not sequences:
-        if metadata:
-            raise VarclassError(f"{metadata[0]}: labels need their genomes; add --sequences")
-        return None
+        raise VarclassError("--metadata: labels need their genomes; add --sequences")
     tables = metadata or [path for path in sequences if is_archive(path)]
     if not tables:
         raise VarclassError(f"{sequences[0]}: genomes need their labels; add --metadata")

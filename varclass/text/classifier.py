@@ -17,7 +17,8 @@ _TEXT_HEADINGS = ("sentence", "text", "review", "comment", "message")
 _LABEL_HEADINGS = ("label", "class", "category", "sentiment")
 _TOKEN_DROPOUT = 0.25
 _DROPOUT = 0.2
-_PASSES = 4
+_PASSES = 3
+_LEARNING_RATE, _EMBEDDING_SCALE = 1e-3, 0.03  # gentler than the defaults, as most words are seen only a few times
 _CHUNK = 1024
 
 
@@ -52,7 +53,9 @@ def train_text(
         _TOKEN_DROPOUT,
         _PASSES,
     )
-    return train_dense("text", examples, replace(job, settings=replace(job.settings, dropout=_DROPOUT)), start)
+    settings = replace(job.settings, dropout=_DROPOUT, learning_rate=_LEARNING_RATE)
+    architecture = {"embedding_scale": _EMBEDDING_SCALE, **job.architecture}
+    return train_dense("text", examples, replace(job, settings=settings, architecture=architecture), start)
 
 
 class TextClassifier:

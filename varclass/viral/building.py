@@ -1,6 +1,5 @@
 """Putting a scheme together from the files that a user names."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from varclass.batching import map_batches
+from varclass.batching import map_labelled
 from varclass.errors import VarclassError
 from varclass.genome.align import Aligner, Outcome
 from varclass.genome.lineages import PangoNames
@@ -94,29 +93,17 @@ def exclusion(draft: Draft, lineages: Sequence[str], labels: set[str], recombina
     return is_excluded
 
 
-def align_labelled(
-    pairs: Iterable[tuple[Record, Entry]], reference: Reference, on_failure: Callable[[str], object]
-) -> Iterator[LabelledGenome]:
+def align_labelled(pairs: Iterable[tuple[Record, Entry]], reference: Reference) -> Iterator[LabelledGenome]:
+    """Records that don't align are left out."""
     aligner = Aligner(reference)
-    entries: deque[tuple[str, Entry]] = deque()
 
-    def records() -> Iterator[Record]:
-        for record, entry in pairs:
-            entries.append((record.name, entry))
-            yield record
-
-    def align(batch: list[Record]) -> list[np.ndarray | None]:
+    def align(batch: list[Record]) -> list[tuple[str, np.ndarray, int]]:
         genomes, outcomes, _ = aligner([record.sequence for record in batch])
-        return [
-            genomes[index].copy() if outcome <= Outcome.REVERSED else None for index, outcome in enumerate(outcomes)
-        ]
+        return [(record.name, genomes[index], outcomes[index]) for index, record in enumerate(batch)]
 
-    for events in map_batches(align, records()):
-        name, entry = entries.popleft()
-        if events is None:
-            on_failure(name)
-        else:
-            yield LabelledGenome(events, entry.label, entry.as_of, entry.date, name)
+    for (name, events, outcome), entry in map_labelled(align, pairs):
+        if outcome <= Outcome.REVERSED:
+            yield LabelledGenome(events.copy(), entry.label, entry.as_of, entry.date, name)
 
 
 def with_known_spelling(genomes: Iterable[LabelledGenome], draft: Draft) -> list[LabelledGenome]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, wide
 from varclass.genome.lineages import NO_PARENT
 from varclass.viral.readout import ABSENT, SEEN, Observed, best_haplotypes
 from varclass.viral.scheme import Scheme, Tree, carried_tokens
@@ -41,7 +41,7 @@ class Caller:
 
 @compiled
 def _contenders(scores: np.ndarray, best: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each lane: the haplotypes that aren't negligible, their unnormalised probabilities, and how many there are."""
+    """For each lane: the haplotypes that aren't negligible, their unnormalised probabilities, and their number."""
     count, lanes = scores.shape
     nodes, weights, sizes = (
         np.empty((lanes, count), np.int32),
@@ -100,9 +100,9 @@ def _call(
                     used += 1
                 subtree[lineage] += probability
                 lineage = parents[lineage]
-        lineage = _likeliest_child(touched[:used], subtree, parents, np.int64(NO_PARENT))
+        lineage = _likeliest_child(touched[:used], subtree, parents, wide(NO_PARENT))
         confidences[lane] = subtree[lineage]
-        deepest = np.int64(NO_CALL)
+        deepest = wide(NO_CALL)
         while lineage != NO_CALL and subtree[lineage] >= min_confidence - 1e-9:
             deepest, lineage = lineage, _likeliest_child(touched[:used], subtree, parents, lineage)
         while deepest != NO_CALL:

@@ -92,6 +92,7 @@ class _Batch:
         coverage = read / length
         reverted = residue.reverted(genome).tolist()
         clusters = residue.clusters(genome, qc.cluster_window, qc.cluster_size) if private > qc.cluster_size else []
+        substitutions, deletions, insertions, missing_ranges, ambiguous_sites = self.changes[genome]
         aa_substitutions, aa_deletions, frame_shifts, stops = self.proteins[genome]
         findings, components, breakpoint = self.flagger(genome, nearest, ambiguous, coverage)
         findings += qc.judge(
@@ -125,10 +126,13 @@ class _Batch:
             round(missing / length, 4),
             self.gene_coverage[genome],
             round(defining_read / defining, 4) if defining and not reason else None,
-            *self.changes[genome][:3],
+            substitutions,
+            deletions,
+            insertions,
             aa_substitutions,
             aa_deletions,
-            *self.changes[genome][3:],
+            missing_ranges,
+            ambiguous_sites,
             self.private[genome],
             ",".join(classifier.reversion_names[token] for token in reverted),
             ",".join(map(str, clusters)),

@@ -1,11 +1,13 @@
 """Simulated damage. Each kind overwrites some stretches: with N, with the reference, or with another genome."""
 
+from bisect import bisect
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
 from varclass.genome.bases import N
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, wide
 from varclass.genome.events import BASE, END, KIND, MISSING, START, append, tidy
 from varclass.genome.reference import Reference
 
@@ -25,6 +27,8 @@ _TRAINING_SHARES: dict[Damage, tuple[float, float]] = {
     "contamination": (0.02, 0.22),
     "fragment": (0.6, 0.97),
 }
+NO_CUTS = np.empty(0, np.int64)
+_OFF_GENE_FRAGMENTS = 0.3
 _ADDED_DROPOUT = 0.15  # how often a backfilled or contaminated genome loses amplicons too
 
 
@@ -43,16 +47,19 @@ def damaged(
 
 def damaged_at_random(
     genome: np.ndarray, other: np.ndarray, reference: Reference, rng: np.random.Generator
-) -> np.ndarray:
-    """The mix that training sees."""
-    kind = list(_TRAINING_ODDS)[np.searchsorted(np.cumsum(list(_TRAINING_ODDS.values()))[:-1], rng.random())]
-    share = rng.uniform(*_TRAINING_SHARES[kind])
-    if kind == "fragment" and rng.random() < 0.3:
-        return cut_to(genome, _window(len(reference), share, rng), len(reference))
-    genome = damaged(genome, kind, share, other, reference, rng)
-    if kind in ("backfill", "contamination") and rng.random() < _ADDED_DROPOUT:
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mix that training sees. Also returns the cuts around the stretches that now hold false bases."""
+    kind = list(_TRAINING_ODDS)[bisect(list(accumulate(_TRAINING_ODDS.values()))[:-1], rng.random())]
+    share, length = rng.uniform(*_TRAINING_SHARES[kind]), len(reference)
+    if kind == "fragment" and rng.random() < _OFF_GENE_FRAGMENTS:
+        return cut_to(genome, _window(length, share, rng), length), NO_CUTS
+    if kind not in ("backfill", "contamination"):
+        return damaged(genome, kind, share, other, reference, rng), NO_CUTS
+    cuts = _amplicons(length, share, rng)
+    genome = overwrite(genome, other if kind == "contamination" else other[:0], cuts, length)
+    if rng.random() < _ADDED_DROPOUT:
         genome = damaged(genome, "dropout", rng.uniform(0, 0.3), other, reference, rng)
-    return genome
+    return genome, cuts
 
 
 def cut_to(genome: np.ndarray, span: tuple[int, int], length: int) -> np.ndarray:
@@ -89,7 +96,7 @@ def overwrite(genome: np.ndarray, donor: np.ndarray, cuts: np.ndarray, length: i
         low, high = cuts[piece - 1] if piece else 0, cuts[piece] if piece < len(cuts) else length + 1
         source = donor if piece % 2 else genome
         for row in range(len(source) if low < high else 0):
-            start, end = np.int64(source[row, START]), np.int64(source[row, END])
+            start, end = wide(source[row, START]), wide(source[row, END])
             if start < high and (end > low or start == low):
                 count = append(events, count, source[row, KIND], max(start, low), min(end, high), source[row, BASE])
     tidied = np.empty((count, 4), np.int32)

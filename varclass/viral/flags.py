@@ -46,7 +46,7 @@ class Flagger:
                     self._name(splice.right),
                     f"{splice.start}-{splice.end}",
                 )
-                note = f"It fits {left} before a breakpoint in {interval} and {right} after it, better than any one lineage."
+                note = f"It fits {left} before a breakpoint in {interval}, and {right} after it."
                 flagged = Flagged([Finding("warn", "recombinant", note)], f"{left},{right}", interval)
                 unexplained -= min(splice.gain, known)
         if not flagged.breakpoint and reversions >= 2 and (stretches := residue.backfill(genome)):
@@ -57,6 +57,6 @@ class Flagger:
             flagged.findings.append(Finding("warn", "backfill", note))
         # A partial genome shows fewer changes, but not in proportion: they crowd into the genes sequenced alone.
         if 0 < self._qc.novel_changes * max(coverage, _LEAST_NOVEL_COVERAGE) <= unexplained:
-            note = f"No known lineage explains {round(unexplained)} of its changes: it may be a variant that the model lacks."
+            note = f"No known lineage explains {round(unexplained)} of its changes: it may be a new variant."
             flagged.findings.append(Finding("warn", "novel", note))
         return flagged

@@ -11,7 +11,7 @@ from varclass.errors import VarclassError
 from varclass.fitting import snapshot_of
 from varclass.genome.events import Genomes
 from varclass.io.model_file import ModelFile
-from varclass.viral.readout import Observed, best_haplotypes, observe, plain_scores
+from varclass.viral.readout import LEAST_OUTPUTS, Observed, best_haplotypes, observe, plain_scores
 from varclass.viral.scheme import Scheme
 from varclass.viral.tokens import Encoded, TokenSettings, VariantTokeniser
 
@@ -22,7 +22,7 @@ _CACHED_GENOMES = 8  # the network's arrays for this many fit a core's cache
 class Scored(NamedTuple):
     observed: Observed
     encoded: Encoded
-    outputs: np.ndarray  # (B, N, 3) votes and penalties
+    outputs: np.ndarray  # (B, N, outputs)
     scores: np.ndarray  # (H, B)
 
 
@@ -56,7 +56,7 @@ class LineageModel:
         for start in range(0, len(encoded.ids), _CACHED_GENOMES):
             trace = self.network(*(part[start : start + _CACHED_GENOMES] for part in encoded[:-1]))
             parts.append(self.network.votes(trace).sum(1))
-        return np.maximum(np.concatenate(parts), 0)
+        return np.maximum(np.concatenate(parts), LEAST_OUTPUTS)
 
 
 def _on_gpu(file: ModelFile) -> Callable[[Encoded], np.ndarray]:

@@ -16,7 +16,7 @@ from varclass.errors import VarclassError
 from varclass.fitting import Job
 from varclass.genome import bases
 from varclass.genome.bases import BASE_NUMBER
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, wide
 from varclass.genome.lineages import UNASSIGNED
 from varclass.io.fasta import Record
 from varclass.io.metadata import Entry
@@ -41,7 +41,7 @@ def _kmers(codes: np.ndarray, k: int) -> np.ndarray:
     kmers = np.empty(len(codes), np.int64)
     count = forward = reverse = run = 0
     for code in codes:
-        number = np.int64(BASE_NUMBER[code])
+        number = wide(BASE_NUMBER[code])
         run = run + 1 if number >= 0 else 0
         forward = (forward << 2 | number & 3) & ((1 << 2 * k) - 1)
         reverse = reverse >> 2 | (3 - (number & 3)) << 2 * (k - 1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, unsigned, wide
 from varclass.genome.events import BASE, DELETION, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
 from varclass.genome.lineages import NO_PARENT
 from varclass.viral.changes import LENGTH_SHIFT, START_SHIFT
@@ -17,8 +17,11 @@ from varclass.viral.scheme import Tree, carried_tokens
 
 UNKNOWN, ABSENT, SEEN = 0, 1, 2  # a token's state in a genome
 NEW_CHANGE, NO_CHANGE = -1, -2  # an event's token if it is outside the vocabulary, or masked or no change
-VOTE, PENALTY = 0, 1  # the network's outputs: a vote, then penalties for an absent substitution and deletion
-START_OUTPUTS = (6.0, 6.0, 6.0)  # with these everywhere, the readout is a nearest-haplotype classifier
+# The network's outputs for a token: its vote, penalties for an absent substitution and deletion in its tile, and the
+# log odds that its bases are false.
+VOTE, PENALTY, FALSE = 0, 1, 3
+START_OUTPUTS = (6.0, 6.0, 6.0, -3.0)  # with these everywhere, the readout is a nearest-haplotype classifier
+LEAST_OUTPUTS = np.array([0, 0, 0, -np.inf], np.float32)  # a change that was seen never counts against
 _UNIT = np.array([0, -1, 1], np.float32)
 _KIND_WEIGHT = np.array([1, 0.5], np.float32)
 
@@ -51,7 +54,7 @@ def _observe(events: np.ndarray, offsets: np.ndarray, tree: Tree) -> tuple[np.nd
     states = np.full((len(keys), len(offsets) - 1), ABSENT, np.uint8)
     for genome in range(len(offsets) - 1):
         for row in range(offsets[genome], offsets[genome + 1]):
-            kind, start, end = events[row, KIND], np.int64(events[row, START]), np.int64(events[row, END])
+            kind, start, end = events[row, KIND], wide(events[row, START]), wide(events[row, END])
             if kind != SUBSTITUTION and kind != INSERTION:
                 # An N, an ambiguity code or a site inside a deletion never counts as the reference.
                 for token in range(first_over[start], first_from[end]):
@@ -74,7 +77,7 @@ def weigh(observed: Observed, votes: np.ndarray, penalties: np.ndarray, tree: Tr
     states, tokens, offsets, slots = observed.states, observed.tokens, observed.offsets, tree.slots
     evidence = np.empty(states.shape, np.float32)
     for token in range(len(states)):
-        slot = np.uint64(slots[token])
+        slot = unsigned(slots[token])
         for genome in range(states.shape[1]):
             evidence[token, genome] = -penalties[slot, genome] * np.float32(states[token, genome])
     for genome in range(states.shape[1]):
@@ -100,12 +103,12 @@ def sum_along_tree(evidence: np.ndarray, tree: Tree, prior_weight: float) -> np.
         if parents[node] == NO_PARENT:
             running[:] = prior_weight * priors[node]
         else:
-            parent = np.uint64(parents[node])
+            parent = unsigned(parents[node])
             step = np.float32(prior_weight * (priors[node] - priors[parent]))
             for lane in range(lanes):
                 running[lane] = scores[parent, lane] + step
         for edge in range(offsets[node], offsets[node + 1]):
-            token, sign = np.uint64(tokens[edge]), signs[edge]
+            token, sign = unsigned(tokens[edge]), signs[edge]
             for lane in range(lanes):
                 running[lane] += sign * evidence[token, lane]
         for lane in range(lanes):
@@ -137,7 +140,7 @@ def plain_scores(observed: Observed, tree: Tree, tiles: int) -> np.ndarray:
 def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
     tokens, offsets, states = observed.tokens, observed.offsets, observed.states
     marks = np.zeros(len(states), np.int8)
-    carried = [carried_tokens(tree, np.int64(haplotype), marks) for haplotype in haplotypes]
+    carried = [carried_tokens(tree, wide(haplotype), marks) for haplotype in haplotypes]
     total = 0
     for own in carried:
         total += len(own)
@@ -162,5 +165,5 @@ def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
 
 
 def unit_evidence(states: np.ndarray, tree: Tree) -> np.ndarray:
-    """For one genome: +1 for a token that was seen and −1 for one that is absent. Deletions, often miscalled, count half."""
+    """For one genome: +1 for a seen token and −1 for an absent one. Deletions, often miscalled, count half."""
     return _UNIT[states] * _KIND_WEIGHT[tree.slots & 1]

@@ -38,11 +38,10 @@ def train_recipe(recipe: Recipe, job: Job) -> ModelFile:
     )
     genomes: list[LabelledGenome] = []
     if recipe.labelled:
-        unaligned: list[str] = []
-        genomes = list(align_labelled(recipe.labelled, draft.reference, unaligned.append))
+        genomes = list(align_labelled(recipe.labelled, draft.reference))
+        job.on_message(f"{recipe.labelled.summary()}; {len(genomes):,} aligned")
         if not genomes:
             raise VarclassError(f"{recipe.labelled.source}: no labelled genome matches the reference; check the virus")
-        job.on_message(recipe.labelled.summary() + (f"; {len(unaligned):,} more didn't align" if unaligned else ""))
     genomes = with_known_spelling(genomes, draft)
     if recipe.excluded:
         is_excluded = exclusion(

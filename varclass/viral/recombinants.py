@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, wide
 from varclass.viral.readout import SEEN, sum_along_tree, unit_evidence
 from varclass.viral.scheme import Scheme
 
@@ -94,4 +94,4 @@ def _best_split(before: np.ndarray, log_priors: np.ndarray) -> tuple[int, int, f
         if top_left[lane] + top_right[lane] > top_left[cut] + top_right[cut]:
             cut = lane
     total = before[lefts[cut], cut] + before[rights[cut], lanes - 1] - before[rights[cut], cut]
-    return np.int64(lefts[cut]), np.int64(rights[cut]), float(total - single)
+    return wide(lefts[cut]), wide(rights[cut]), float(total - single)

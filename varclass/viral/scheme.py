@@ -13,8 +13,8 @@ from varclass.genome.qc import QcRules
 from varclass.genome.reference import Reference
 from varclass.viral.changes import key_bases, key_ends, key_starts
 
-_TILE_BASES = 1000
-_TILE_RANGE = (8, 48)
+_TILE_BASES = 500
+_TILE_RANGE = (8, 60)
 _PSEUDO_GENOMES = 5000  # the weight of the tree's own frequencies, beside counted genomes
 _PRIOR_FLOOR = 0.1  # in genomes: what a haplotype that nobody has counted is worth
 
@@ -152,7 +152,9 @@ class Scheme:
     @classmethod
     def from_stored(cls, names: list[str], document: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Scheme":
         pango = PangoNames(document["aliases"]) if document["aliases"] else None
-        qc = {name: tuple(value) if isinstance(value, list) else value for name, value in document["qc"].items()}
+        qc: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in document["qc"].items()
+        }
         facts = zip(*(document["facts"][name] for name in LineageFacts.__dataclass_fields__), strict=True)
         scheme = cls(
             Reference.from_json(document["reference"]),

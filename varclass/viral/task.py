@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from varclass.core.network import Network, States
 from varclass.core.task import Batch, Score
-from varclass.genome.compiled import compiled
+from varclass.genome.compiled import compiled, unsigned
 from varclass.genome.events import Genomes
 from varclass.genome.lineages import NO_PARENT
 from varclass.viral.damage import damaged_at_random
 from varclass.viral.labelled import MIN_RECURRENCE, LabelledGenome, Labels
 from varclass.viral.readout import (
     ABSENT,
+    FALSE,
     PENALTY,
     START_OUTPUTS,
     VOTE,
@@ -31,6 +33,7 @@ from varclass.viral.voting import as_tokens, total_outputs
 
 _SIMULATED_SHARE = 0.1  # beside real genomes, so that lineages without any are practised too
 _ENOUGH_REAL = 2000  # with fewer real genomes than this, simulated ones make up the difference
+_DAMAGE_WEIGHT = 2.0
 _LABEL_NOISE = 1e-3  # a wrong label can cost no more than −log of this
 _NEGLIGIBLE = 18.0  # in log probability below the best haplotype
 _HIDDEN = -1e4
@@ -43,6 +46,7 @@ class Targets(NamedTuple):
     allowed: np.ndarray  # (H, B)
     own: np.ndarray  # (B) the haplotype that each genome itself added to
     own_shifts: np.ndarray  # (B) the change to that log prior that takes the genome out again
+    false: torch.Tensor | None = None  # (B, N) how much of each token's place was backfilled or contaminated
 
 
 class LineageTask:
@@ -80,15 +84,32 @@ class LineageTask:
 
     def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:
         genomes, own, shifts = zip(*(self._draw(rng) for _ in range(size)), strict=True)
-        events = [
-            damaged_at_random(genome.events, genomes[index - 1].events, self.scheme.reference, rng)
-            for index, genome in enumerate(genomes)
-        ]
-        return self.batch_of(events, genomes, np.array(own), np.array(shifts, np.float32))
+        events, cuts = zip(
+            *(
+                damaged_at_random(one.events, genomes[index - 1].events, self.scheme.reference, rng)
+                for index, one in enumerate(genomes)
+            ),
+            strict=True,
+        )
+        own_array, shift_array = np.array(own), np.array(shifts, np.float32)
+        observed, nearest = self._first_look(events, own_array, shift_array)
+        encoded = self.tokeniser.encode(observed, nearest)
+        false = np.zeros(encoded.mask.shape, np.float32)
+        for lane in range(size):
+            _mark_false(
+                cuts[lane] * (self.scheme.tiles / len(self.scheme.reference)),
+                encoded.positions[lane],
+                self.scheme.tiles,
+                false[lane],
+            )
+        targets = Targets(
+            observed, encoded.places, self._labels.allowed(genomes), own_array, shift_array, torch.from_numpy(false)
+        )
+        return Batch(as_tokens(encoded), targets)
 
-    def batch_of(
-        self, events: Sequence[np.ndarray], genomes: Sequence[LabelledGenome], own: np.ndarray, shifts: np.ndarray
-    ) -> Batch:
+    def batch_of(self, events: Sequence[np.ndarray], genomes: Sequence[LabelledGenome]) -> Batch:
+        """For measuring: held-out genomes, damaged by the caller."""
+        own, shifts = np.zeros(len(events), np.int64), np.zeros(len(events), np.float32)
         observed, nearest = self._first_look(events, own, shifts)
         encoded = self.tokeniser.encode(observed, nearest)
         return Batch(as_tokens(encoded), Targets(observed, encoded.places, self._labels.allowed(genomes), own, shifts))
@@ -129,11 +150,27 @@ class LineageTask:
             loss = loss + ((outputs - outputs.detach()) * torch.from_numpy(gradient).to(outputs.device)).sum() / len(
                 losses
             )
+        if targets.false is not None:
+            # Few genomes' calls turn on their damage, but every token can be asked whether it is damaged.
+            misses = functional.binary_cross_entropy_with_logits(
+                outputs[..., FALSE], targets.false.to(outputs.device), reduction="none"
+            )
+            loss = loss + _DAMAGE_WEIGHT * (misses * states.mask).mean()
         return Score(loss, error)
 
 
 def untrained_outputs(batch: Batch) -> np.ndarray:
     return np.broadcast_to(np.array(START_OUTPUTS, np.float32), (*batch.tokens.mask.shape, len(START_OUTPUTS)))
+
+
+@compiled
+def _mark_false(cuts: np.ndarray, positions: np.ndarray, tiles: int, false: np.ndarray) -> None:
+    for stretch in range(0, len(cuts), 2):
+        start, end = cuts[stretch], cuts[stretch + 1]
+        for tile in range(int(start), min(int(end) + 1, tiles)):
+            false[tile] += min(end, tile + 1) - max(start, tile)
+        for place in range(tiles, len(positions)):
+            false[place] += start <= positions[place] < end
 
 
 @compiled
@@ -168,7 +205,7 @@ def _log_loss(scores: np.ndarray, best: np.ndarray, allowed: np.ndarray) -> tupl
 def _pull_back(
     by_haplotype: np.ndarray, observed: Observed, places: np.ndarray, tree: Tree, tiles: int, gradient: np.ndarray
 ) -> None:
-    """The readout in reverse: from the gradient of the scores (H, B) to that of the outputs (B, N, 3)."""
+    """The readout in reverse: from the gradient of the scores (H, B) to that of the outputs (B, N, outputs)."""
     _, offsets, tokens, states = observed
     parents, edge_offsets, edge_tokens, signs = tree.parents, tree.edge_offsets, tree.edge_tokens, tree.edge_signs
     lanes = states.shape[1]
@@ -176,17 +213,17 @@ def _pull_back(
     subtree = np.empty(lanes, np.float32)
     for node in range(len(parents) - 1, -1, -1):
         for lane in range(lanes):
-            subtree[lane] = by_haplotype[np.uint64(node), lane]
+            subtree[lane] = by_haplotype[unsigned(node), lane]
         for edge in range(edge_offsets[node], edge_offsets[node + 1]):
-            token, sign = np.uint64(edge_tokens[edge]), signs[edge]
+            token, sign = unsigned(edge_tokens[edge]), signs[edge]
             for lane in range(lanes):
                 by_token[token, lane] += sign * subtree[lane]
         if parents[node] != NO_PARENT:
-            parent = np.uint64(parents[node])
+            parent = unsigned(parents[node])
             for lane in range(lanes):
                 by_haplotype[parent, lane] += subtree[lane]
     for token in range(len(states)):
-        slot = np.uint64(tree.slots[token])
+        slot = unsigned(tree.slots[token])
         for lane in range(lanes):
             by_slot[slot, lane] -= by_token[token, lane] * np.float32(states[token, lane] == ABSENT)
     for lane in range(lanes):

@@ -14,7 +14,18 @@ from varclass.genome.bases import N
 from varclass.genome.compiled import compiled
 from varclass.genome.events import AMBIGUOUS, END, KIND, MISSING, START
 from varclass.viral.changes import key_bases
-from varclass.viral.readout import ABSENT, NEW_CHANGE, PENALTY, VOTE, Fit, Observed, compare, sum_along_tree, weigh
+from varclass.viral.readout import (
+    ABSENT,
+    FALSE,
+    NEW_CHANGE,
+    PENALTY,
+    VOTE,
+    Fit,
+    Observed,
+    compare,
+    sum_along_tree,
+    weigh,
+)
 from varclass.viral.scheme import Scheme, Tree
 
 _KMER_IDS = 4096
@@ -31,19 +42,18 @@ _KMER_IDS = 4096
     _REVERTED_SHARE,
     _IS_PRIVATE,
     _NEAR_GAP,
-    _NEAR_REVERTED,
     _IS_DELETION,
     _ORIGINS,
     _LEARNT_ORIGINS,
     _COMMONNESS,
     FEATURES,
-) = range(18)
+) = range(17)
 
 
 @dataclass(frozen=True)
 class TokenSettings:
     k: int = 3
-    budget: int = 34  # changes attended to one by one; the commonest ones beyond it take their tile's vote
+    length: int = 80  # tiles and changes together; the commonest changes beyond it take their tile's vote
 
 
 class Encoded(NamedTuple):
@@ -73,7 +83,7 @@ class VariantTokeniser:
         token_features[:, _COMMONNESS] = np.log1p(scheme.shares * 1000) / 3
         ranks = np.argsort(np.argsort(scheme.shares, kind="stable"))
         kmer_ids = 1 + tiles + _hash(variant_kmers(scheme, settings.k))
-        self._tables = _Tables(kmer_ids, ranks, token_features, tiles, settings.budget)
+        self._tables = _Tables(kmer_ids, ranks, token_features, tiles, settings.length - tiles)
 
     def encode(self, observed: Observed, nearest: np.ndarray) -> Encoded:
         tree = self.scheme.tree
@@ -82,9 +92,9 @@ class VariantTokeniser:
     def votes_and_penalties(
         self, observed: Observed, places: np.ndarray, outputs: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Pick each event's vote, and the penalties (slots, B), from the network's outputs (B, N, 3)."""
+        """Pick each event's vote, and the penalties (slots, B), from the network's outputs (B, N, outputs)."""
         lanes = np.repeat(np.arange(len(outputs)), np.diff(observed.offsets))
-        penalties = outputs[:, : self.scheme.tiles, PENALTY:].reshape(len(outputs), -1)
+        penalties = outputs[:, : self.scheme.tiles, PENALTY:FALSE].reshape(len(outputs), -1)
         return outputs[lanes, places, VOTE], np.ascontiguousarray(penalties.T)
 
     def scores(self, observed: Observed, places: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -120,18 +130,14 @@ def _encode(observed: Observed, fit: Fit, tree: Tree, tables: _Tables) -> Encode
     for genome in range(genomes):
         first, last, own = offsets[genome], offsets[genome + 1], features[genome]
         unseen = fit.unseen[fit.unseen_offsets[genome] : fit.unseen_offsets[genome + 1]]
-        reverted = np.empty(len(unseen), np.int64)
-        reversions = 0
         for token in unseen:
             is_absent = states[token, genome] == ABSENT
             own[starts[token] * tiles // length, _REVERTED if is_absent else _HIDDEN] += 1
-            reverted[reversions] = starts[token]
-            reversions += is_absent
         _describe_tiles(events[first:last], tokens[first:last], fit.expected[first:last], length, tables, own)
         for tile in range(tiles):
             ids[genome, tile, 0], mask[genome, tile], positions[genome, tile] = 1 + tile, True, tile + 0.5
         cutoff = _priority_cutoff(tokens[first:last], fit.expected[first:last], tables.ranks, tables.budget)
-        place, next_gap, gap_end, next_reverted = tiles, first, -length, 0
+        place, next_gap, gap_end = tiles, first, -length
         for row in range(first, last):
             token, start = tokens[row], events[row, START]
             gap_end = events[row, END] if events[row, KIND] == MISSING else gap_end
@@ -142,17 +148,11 @@ def _encode(observed: Observed, fit: Fit, tree: Tree, tables: _Tables) -> Encode
                 continue
             while next_gap < last and (next_gap < row or events[next_gap, KIND] != MISSING):
                 next_gap += 1
-            while next_reverted < reversions and reverted[next_reverted] < start:
-                next_reverted += 1
             to_gap = min(start - gap_end, events[next_gap, START] - start if next_gap < last else length)
-            to_reverted = min(
-                start - reverted[next_reverted - 1] if next_reverted else length,
-                reverted[next_reverted] - start if next_reverted < reversions else length,
-            )
             for feature in range(_IS_DELETION, FEATURES):
                 own[place, feature] = tables.token_features[token, feature]
             own[place, _IS_PRIVATE] = 0 if fit.expected[row] else 2
-            own[place, _NEAR_GAP], own[place, _NEAR_REVERTED] = 20 / (10 + to_gap), 400 / (200 + to_reverted)
+            own[place, _NEAR_GAP] = 20 / (10 + to_gap)
             ids[genome, place, 0], ids[genome, place, 1], mask[genome, place] = 1 + tile, tables.kmer_ids[token], True
             places[row], positions[genome, place] = place, start * tiles / length
             place += 1

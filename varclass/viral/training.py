@@ -58,13 +58,7 @@ def train_lineages(
     job = job.with_default_steps(int(np.clip(len(training) // 3, *_STEPS_RANGE)))
 
     def trainer() -> Trainer:
-        if start:
-            return Trainer.carry_on(snapshot_of(start), job.settings)
-        architecture = replace(Architecture(tokeniser.vocabulary, len(START_OUTPUTS), FEATURES), **job.ablation)
-        network = new_network(architecture, job.settings)
-        for head in network.heads:
-            head.offset.data[:] = torch.tensor(START_OUTPUTS) / len(network.heads)
-        return Trainer(network, job.settings)
+        return Trainer.carry_on(snapshot_of(start), job.settings) if start else new_trainer(tokeniser, job)
 
     trained = fit(job, LineageTask(tokeniser, training, own), trainer)
     checks = _HeldOut(LineageTask(tokeniser, held_out, None), trained.network, job.settings.seed)
@@ -81,6 +75,15 @@ def train_lineages(
         "held_out": checks.report(temperature),
     }
     return ModelFile(KIND, document, snapshot.arrays | arrays)
+
+
+def new_trainer(tokeniser: VariantTokeniser, job: Job) -> Trainer:
+    """Untrained, the heads give every change the same vote."""
+    architecture = replace(Architecture(tokeniser.vocabulary, len(START_OUTPUTS), FEATURES), **job.architecture)
+    network = new_network(architecture, job.settings)
+    for head in network.heads:
+        head.offset.data[:] = torch.tensor(START_OUTPUTS) / len(network.heads)
+    return Trainer(network, job.settings)
 
 
 def _hold_out(genomes: Sequence[LabelledGenome], seed: int) -> tuple[list[LabelledGenome], list[LabelledGenome]]:

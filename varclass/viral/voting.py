@@ -6,6 +6,7 @@ from torch import Tensor
 
 from varclass.core.device import mixed_precision
 from varclass.core.network import Network, States, Tokens
+from varclass.viral.readout import LEAST_OUTPUTS
 from varclass.viral.tokens import Encoded
 
 
@@ -14,8 +15,8 @@ def as_tokens(encoded: Encoded) -> Tokens:
 
 
 def total_outputs(network: Network, states: States) -> Tensor:
-    """Votes and penalties (B, N, 3): the sum over the heads, and never negative, so a seen change can't count against."""
-    return network.votes(states.centroids).sum(0).clamp(min=0)
+    """(B, N, outputs), summed over the heads."""
+    return network.votes(states.centroids).sum(0).maximum(states.centroids.new_tensor(LEAST_OUTPUTS))
 
 
 @torch.no_grad()

@@ -1,0 +1,47 @@
+"""Where the benchmarks find the real data, and the SARS-CoV-2 scheme built from it."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from varclass.io.labelled import open_labelled
+from varclass.viral.building import SchemeFiles, align_labelled, start_draft
+from varclass.viral.draft import Draft
+from varclass.viral.labelled import LabelledGenome
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="the folder with data/ and bench/")
+    return parser
+
+
+def scheme_files(shared: Path) -> SchemeFiles:
+    data = shared / "data" / "sars-cov-2"
+    return SchemeFiles(
+        dataset=data / "nextclade-dataset",
+        barcodes=data / "usher_barcodes.csv.gz",
+        aliases=data / "pango" / "alias_key.json",
+        designations=data / "pango" / "designation_dates.tsv",
+        clades=data / "pango" / "clades.tsv",
+    )
+
+
+def draft_and_genomes(shared: Path) -> tuple[Draft, list[LabelledGenome]]:
+    """The published definitions, and the aligned training genomes."""
+    train = shared / "data" / "sars-cov-2" / "train"
+    draft, _ = start_draft(scheme_files(shared), None, None, None, with_genomes=True)
+    labelled = open_labelled([train / "sequences.fasta.xz"], [train / "metadata.tsv"], None)
+    return draft, list(align_labelled(labelled, draft.reference))
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in (header, ["---"] * len(header), *rows))
+
+
+def replace_section(page: Path, name: str, text: str) -> None:
+    """Rewrite what stands between <!-- NAME --> and <!-- end -->."""
+    before, marker, rest = page.read_text().partition(f"<!-- {name} -->\n")
+    page.write_text(f"{before}{marker}{text}\n{rest[rest.index('<!-- end -->') :]}")

@@ -1,0 +1,1 @@
+"""The parts of self_sizing.py."""

@@ -1,0 +1,1 @@
+"""What people and lab systems read: evaluations, explanations, reports and exports."""
