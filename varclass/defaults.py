@@ -1,3 +1,3 @@
 """Defaults that the command line and the Python API share."""
 
-MIN_CONFIDENCE = 0.7
+MIN_CONFIDENCE = 0.65

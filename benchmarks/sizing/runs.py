@@ -27,7 +27,7 @@ from varclass.io.metadata import Entry
 from varclass.io.pango import read_aliases
 from varclass.text.classifier import TextClassifier, read_labelled_texts, train_text
 from varclass.viral.damage import Damage, damaged
-from varclass.viral.labelled import count_genomes, learn_haplotypes
+from varclass.viral.labelled import learn_from
 from varclass.viral.plain_kmers import KmerClassifier, train_kmers
 from varclass.viral.specimens import simulate_run
 from varclass.viral.task import LineageTask, untrained_outputs
@@ -104,8 +104,7 @@ def _lineage_data(shared: Path, work: Path) -> Any:
         draft, genomes = draft_and_genomes(shared)
         shuffled = [genomes[index] for index in np.random.default_rng(0).permutation(len(genomes))]
         held, training = shuffled[:HELD_OUT], shuffled[HELD_OUT:]
-        learn_haplotypes(draft, training)
-        own = count_genomes(draft, training)
+        own = learn_from(draft, training)
         path.write_bytes(pickle.dumps((draft.finish(), training, own, held)))
     scheme, training, own, held = pickle.loads(path.read_bytes())
     task = LineageTask(VariantTokeniser(scheme, TokenSettings()), training, own)

@@ -76,7 +76,15 @@ def add_unknown_lineages(draft: Draft, genomes: Sequence[LabelledGenome]) -> Non
         draft.found(label, parent, LineageFacts(draft.append(haplotype)))
 
 
-def learn_haplotypes(draft: Draft, genomes: Sequence[LabelledGenome]) -> None:
+def learn_from(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
+    """Add the genomes' haplotypes, frequencies and dates to the draft. Returns the haplotype of each genome."""
+    _learn_haplotypes(draft, genomes)
+    places = _count_genomes(draft, genomes)
+    _correct_founders(draft)
+    return places
+
+
+def _learn_haplotypes(draft: Draft, genomes: Sequence[LabelledGenome]) -> None:
     """Add the haplotypes that recur among the genomes, each below the known one that its genomes are nearest."""
     groups = defaultdict(list)
     for placement in _place(draft.finish(), genomes):
@@ -102,7 +110,7 @@ def _add_child(draft: Draft, base: int, differences: frozenset[int]) -> int:
     return draft.append(Haplotype(keys, parent.lineage, base, parent.clade, learnt=True))
 
 
-def count_genomes(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
+def _count_genomes(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
     """Add each genome to the count of its haplotype, and its date to its lineage's. Returns the haplotypes."""
     places = [placement.haplotype for placement in _place(draft.finish(), genomes)]
     for genome, place in zip(genomes, places, strict=True):
@@ -113,6 +121,28 @@ def count_genomes(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
             first_seen = min(facts.first_seen or genome.date, genome.date)
             draft.facts[lineage] = replace(facts, first_seen=first_seen, dated_genomes=facts.dated_genomes + 1)
     return places
+
+
+def _correct_founders(draft: Draft) -> None:
+    """A barcode can describe one branch of its lineage. Where most genomes lack all its changes, they define it."""
+    counted = defaultdict(list)
+    for index, haplotype in enumerate(draft.haplotypes):
+        if haplotype.count:
+            counted[haplotype.lineage].append((index, haplotype))
+    for lineage, members in counted.items():
+        if (parent := draft.known_parent(lineage)) is None:
+            continue
+        inherited = draft.founder(parent).keys
+        defining = np.setxor1d(draft.founder(lineage).keys, inherited)
+        differences = {index: np.setxor1d(one.keys, inherited) for index, one in members}
+        lacking = [
+            (index, one)
+            for index, one in members
+            if len(differences[index]) and not np.isin(defining, differences[index]).any()
+        ]
+        if 2 * sum(one.count for _, one in lacking) > max(sum(one.count for _, one in members), 2 * MIN_RECURRENCE):
+            simplest = min((index for index, _ in lacking), key=lambda index: len(differences[index]))
+            draft.facts[lineage] = replace(draft.facts[lineage], founder=simplest)
 
 
 def _place(scheme: Scheme, genomes: Sequence[LabelledGenome]) -> Iterator[Placement]:

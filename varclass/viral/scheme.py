@@ -15,8 +15,8 @@ from varclass.viral.changes import key_bases, key_ends, key_starts
 
 _TILE_BASES = 500
 _TILE_RANGE = (8, 60)
-_PSEUDO_GENOMES = 5000  # the weight of the tree's own frequencies, beside counted genomes
-_PRIOR_FLOOR = 0.1  # in genomes: what a haplotype that nobody has counted is worth
+_PSEUDO_GENOMES = 20_000  # the weight of the tree's own frequencies, beside counted genomes
+_PRIOR_FLOOR = 0.3  # in genomes: what a haplotype that nobody has counted is worth
 
 
 class Tree(NamedTuple):

@@ -1,5 +1,6 @@
 """Training a lineage model: finish the scheme, grow the network, then calibrate it on genomes held out."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -15,7 +16,7 @@ from varclass.errors import VarclassError
 from varclass.fitting import Job, fit, snapshot_of
 from varclass.io.model_file import ModelFile
 from varclass.viral.draft import Draft
-from varclass.viral.labelled import LabelledGenome, add_unknown_lineages, count_genomes, learn_haplotypes
+from varclass.viral.labelled import LabelledGenome, add_unknown_lineages, learn_from
 from varclass.viral.model import KIND
 from varclass.viral.readout import START_OUTPUTS
 from varclass.viral.residue import Residue
@@ -24,7 +25,7 @@ from varclass.viral.tokens import FEATURES, TokenSettings, VariantTokeniser
 from varclass.viral.voting import cast_votes, total_outputs
 
 _HELD_OUT_SHARE, _HELD_OUT_RANGE = 0.06, (100, 2000)
-_STEPS_RANGE = (1500, 6000)
+_STEPS_RANGE = (1500, 4000)
 _CARRY_ON_STEPS = 600
 _GENTLE_RATE = 0.1  # of the usual, where simulated genomes alone must not undo what real ones taught
 _CALIBRATION_BATCHES, _CALIBRATION_BATCH = 48, 128
@@ -45,9 +46,9 @@ def train_lineages(
         sources = ", ".join(map(str, job.inputs.values()))
         raise VarclassError(f"{sources}: names {'a single class' if draft.facts else 'no lineage'}; give at least two")
     training, held_out = _hold_out(genomes, job.settings.seed)
-    learn_haplotypes(draft, training)
-    own = count_genomes(draft, training)
-    scheme = draft.finish()
+    practice = copy.deepcopy(draft)
+    own = learn_from(practice, training)
+    scheme = practice.finish()
     if not len(scheme.haplotypes.keys):
         raise VarclassError("no change tells the lineages apart: check that the labels belong to these genomes")
     tokeniser = VariantTokeniser(scheme, tokens)
@@ -64,6 +65,10 @@ def train_lineages(
     checks = _HeldOut(LineageTask(tokeniser, held_out, None), trained.network, job.settings.seed)
     temperature = inherited["temperature"] if inherited else checks.best_temperature()
     novel = inherited["scheme"]["qc"]["novel_changes"] if inherited else checks.novelty_limit()
+    if held_out:
+        # The heads weigh evidence and know no haplotype by name, so the finished scheme can learn from every genome.
+        learn_from(draft, genomes)
+        scheme = draft.finish()
     scheme_document, arrays = replace(scheme, qc=replace(scheme.qc, novel_changes=novel)).to_stored()
     snapshot = trained.snapshot()
     document = job.document(snapshot, scheme.hierarchy.names, start) | {
