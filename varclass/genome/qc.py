@@ -89,6 +89,10 @@ class QcRules:
         typed: dict[str, Any] = {name: int(value) if kinds[name] is int else value for name, value in settings.items()}
         return replace(self, **typed)
 
+    @property
+    def private_warning(self) -> float:
+        return self.private_typical + (self.private_limit - self.private_typical) * _WARN / _FAIL
+
     @cached_property
     def _known(self) -> tuple[frozenset[str], frozenset[str]]:
         return frozenset(self.known_frame_shifts), frozenset(self.known_stops)

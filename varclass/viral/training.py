@@ -1,6 +1,7 @@
 """Training a lineage model: finish the scheme, grow the network, then calibrate it on genomes held out."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -118,14 +119,13 @@ class _HeldOut:
         return round(float(_TEMPERATURES[losses.argmin()]), 4)
 
     def novelty_limit(self) -> float:
-        """More private changes than nearly any ordinary genome has, and than the dataset's QC calls typical."""
+        """More private changes than nearly any ordinary genome has, and enough for the dataset's QC to warn."""
         counts = [
             Residue(observed, nearest, self._task.scheme).changes
             for observed, nearest in self._task.undamaged(_HELD_OUT_RANGE[1], np.random.default_rng([self._seed, 0, 2]))
         ]
-        return float(
-            max(np.ceil(np.quantile(np.concatenate(counts), _NOVEL_QUANTILE)), self._task.scheme.qc.private_typical) + 1
-        )
+        usual = np.quantile(np.concatenate(counts), _NOVEL_QUANTILE)
+        return math.floor(max(usual, self._task.scheme.qc.private_warning)) + 1
 
     @torch.no_grad()
     def report(self, temperature: float) -> dict[str, Any]:

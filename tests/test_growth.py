@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from varclass.core.dense import DenseTask, class_scores
+from varclass.core.growth import Growth
+from varclass.core.network import Network
+from varclass.core.settings import Architecture, GrowthSettings, TrainingSettings
+from varclass.core.training import Trainer, new_network
+from varclass.fitting import Job, fit
+
+NOISE = 40
+
+
+def token_task(classes, seed=0):
+    """One token of eight names the class."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(classes, size=4000)
+    ids = rng.integers(classes, classes + NOISE, (len(labels), 8, 1))
+    ids[np.arange(len(labels)), rng.integers(8, size=len(labels)), 0] = labels
+    return DenseTask(list(ids), labels)
+
+
+def trainer_for(classes, steps, **growth):
+    settings = TrainingSettings(steps, device="cpu", growth=GrowthSettings(**growth))
+    return Trainer(new_network(Architecture(classes + NOISE, classes), settings), settings)
+
+
+def events(trainer, kind):
+    return [event for event in trainer.growth.state.events if event["event"] == kind]
+
+
+@pytest.mark.parametrize("signal", ["task", "paper"])
+@pytest.mark.parametrize("planted", [1, 3, 6])
+def test_exactly_the_planted_directions_are_captured(planted, signal, monkeypatch):
+    basis = torch.linalg.qr(torch.randn(64, 64, generator=torch.Generator().manual_seed(planted))).Q
+    strengths = torch.cat([torch.linspace(1, 0.7, planted), torch.full((32 - planted,), 0.01)])
+    matrix = basis @ torch.diag(torch.cat([strengths, -strengths])) @ basis.T
+    monkeypatch.setattr(Growth, "_matrix", lambda self, index: matrix)
+    monkeypatch.setattr("varclass.core.growth._PAPER_THRESHOLD", 0.1)
+    task, network = token_task(4), Network(Architecture(4 + NOISE, 4))
+    growth = Growth(network, GrowthSettings(signal, prune=False), seed=0)
+    batch = task.batch(0, 8, np.random.default_rng(0))
+    for step in range(150, 1200, 75):
+        growth.check(step, task, batch, network(batch.tokens), task.baseline_error)
+    captured = torch.stack([one[:, 0] for name, one in growth.tensors.items() if name.startswith("captured")])
+    assert len(network.heads) == 1 + planted
+    assert (captured @ basis[:, :planted]).norm(dim=0).min() > 0.99
+    assert growth.stopped_by == "criterion"
+
+
+def test_a_harder_task_grows_more_heads():
+    easy, hard = trainer_for(4, 300), trainer_for(400, 500)
+    easy.run(token_task(4))
+    hard.run(token_task(400))
+    assert len(easy.network.heads) == 1 < len(hard.network.heads)
+    assert easy.growth.stopped_by == hard.growth.stopped_by == "criterion"
+    assert hard.trace[-1]["error"] < 0.1
+
+
+def test_a_cap_is_reported_as_a_limit():
+    trainer = trainer_for(400, 60, warmup=25, birth_interval=25, max_heads=2)
+    trainer.run(token_task(400))
+    assert (len(trainer.network.heads), trainer.growth.stopped_by) == (2, "limit")
+
+
+def test_a_birth_keeps_the_predictions_and_the_optimiser():
+    task, trainer = token_task(400), trainer_for(400, 50, warmup=50, birth_interval=25)
+    trainer.run(task)
+    batch, first = task.batch(0, 32, np.random.default_rng(1)), trainer.network.heads[0]
+    before = class_scores(trainer.network, trainer.network(batch.tokens))
+    moment = trainer._optimiser.state[first.query]["exp_avg"].clone()
+    trainer._check(task, batch, task.baseline_loss, task.baseline_error, 0.0)
+    _, newborn = trainer.network.heads
+    major, minor = trainer.growth.tensors["captured.1"].T
+    torch.testing.assert_close(class_scores(trainer.network, trainer.network(batch.tokens)), before)
+    assert moment.any() and torch.equal(trainer._optimiser.state[first.query]["exp_avg"], moment)
+    assert major @ newborn.antisymmetric() @ minor > 0.2
+    assert torch.equal(newborn.value[:, 0], major)
+
+
+def test_idle_heads_are_pruned_and_not_grown_again():
+    settings = TrainingSettings(500, device="cpu", growth=GrowthSettings(grace=100))
+    trainer = Trainer(Network(Architecture(4 + NOISE, 4), [[8] * 6]), settings)
+    trainer.run(token_task(4))
+    assert len(events(trainer, "prune")) >= 2 and not events(trainer, "birth")
+    assert trainer.trace[-1]["error"] == 0
+    assert len(trainer._optimiser.state) <= len(list(trainer.network.parameters()))
+
+
+def test_a_shift_prunes_regrows_and_recovers():
+    class Shifting(DenseTask):
+        def batch(self, step, size, rng):
+            batch = super().batch(step, size, rng)
+            return batch._replace(targets=(batch.targets * 7 + 3) % 400) if step >= 600 else batch
+
+    task, trainer = token_task(400), trainer_for(400, 1200)
+    trainer.run(Shifting(task.sequences, task.labels))
+    after = [event["event"] for event in trainer.growth.state.events if event["step"] > 600]
+    assert after[0] == "shift" and {"prune", "birth"} <= set(after)
+    assert trainer.trace[-1]["error"] < 0.02
+
+
+def test_rank_and_depth_grow_when_switched_on(monkeypatch):
+    monkeypatch.setattr("varclass.core.growth._RANK_FRACTION", 0.9)
+    task = token_task(4)
+    unlearnable = DenseTask(task.sequences, np.random.default_rng(5).permutation(task.labels))
+    rules = {"warmup": 25, "birth_interval": 25, "grace": 50, "threshold": 0.3, "prune": False}
+    trainer = trainer_for(4, 260, grow_rank=True, grow_depth=True, **rules)
+    trainer.run(unlearnable)
+    assert len(trainer.network.layers) > 1
+    assert min(event["rank"] for event in events(trainer, "birth")) < 8
+    assert all(event["free_energy_after"] < event["free_energy_before"] + 0.01 for event in events(trainer, "layer"))
+
+
+def test_a_static_model_keeps_its_heads():
+    trainer = trainer_for(400, 180, fixed_heads=3)
+    trainer.run(token_task(400))
+    assert (len(trainer.network.heads), trainer.growth.stopped_by, trainer.growth.state.events) == (3, "fixed", [])
+
+
+def test_an_interrupted_training_resumes_to_the_same_model(tmp_path):
+    task, whole = token_task(400), trainer_for(400, 320)
+    whole.run(task)
+
+    def interrupt(check):
+        if check["step"] == 275:
+            raise KeyboardInterrupt
+
+    messages = []
+    job = Job(whole.settings, checkpoint=tmp_path / "checkpoint", on_message=messages.append)
+    with pytest.raises(KeyboardInterrupt):
+        fit(replace(job, on_check=interrupt), task, lambda: trainer_for(400, 320))
+    resumed = fit(job, task, lambda: pytest.fail("started afresh"))
+    assert "step 250" in messages[0] and len(resumed.network.heads) > 1
+    assert resumed.snapshot().description == whole.snapshot().description
+    np.testing.assert_array_equal(resumed.network.arrays()["embedding"], whole.network.arrays()["embedding"])

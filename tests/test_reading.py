@@ -1,0 +1,182 @@
+import io
+import tarfile
+import zipfile
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from xopen import xopen
+
+from varclass.errors import VarclassError
+from varclass.io import fasta
+from varclass.io.annotation import parse_annotation
+from varclass.io.dates import clean_dates
+from varclass.io.fasta import parse_fasta, read_fasta
+from varclass.io.metadata import Metadata
+from varclass.io.tables import read_table
+
+TWO = b">one a>b|c\nACGT\nAC\n\n>two\nGG"
+
+
+def pairs(records):
+    return [(name, b"".join(sequence.split())) for name, sequence in records]
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz", ".zst"])
+def test_every_compression_is_read_and_a_cut_is_refused(tmp_path, suffix):
+    path = tmp_path / f"in.fasta{suffix}"
+    with xopen(path, "wb") as handle:
+        handle.write(TWO)
+    assert pairs(read_fasta([path, path])) == [("one a>b|c", b"ACGTAC"), ("two", b"GG")] * 2
+    if suffix:
+        path.write_bytes(path.read_bytes()[:-6])
+        with pytest.raises(VarclassError, match=r"in\.fasta.*cut short"):
+            list(read_fasta([path]))
+
+
+@given(
+    st.lists(
+        st.tuples(st.text("ab >|é", max_size=6).map(str.strip), st.text("ACGT", max_size=30)), min_size=1, max_size=6
+    ),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.integers(4, 40),
+)
+def test_records_survive_any_line_ending_and_block_size(records, ending, block):
+    text = "\ufeff" + "".join(f">{name}{ending}{sequence}{ending}" for name, sequence in records)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fasta, "_BLOCK_BYTES", block)
+        assert pairs(parse_fasta(io.BytesIO(text.encode()), "x")) == [(name, one.encode()) for name, one in records]
+
+
+def test_files_joined_without_a_line_end_and_headers_that_are_not_utf8():
+    assert pairs(parse_fasta(io.BytesIO(b">C\xf4te\nAC>b\nGT"), "x")) == [("C\\xf4te", b"AC"), ("b", b"GT")]
+
+
+@pytest.mark.parametrize(
+    ("start", "words"),
+    [
+        (b"@read\nACGT\n+\nIIII\n", "FASTQ"),
+        (b"LOCUS  X", "GenBank"),
+        (b"a,b\n", "a table"),
+        (b"ACGT\n", "without its"),
+        (b" \n", "empty"),
+    ],
+)
+def test_other_formats_are_named(start, words):
+    with pytest.raises(VarclassError, match=f"^in.txt: .*{words}"):
+        list(parse_fasta(io.BytesIO(start), "in.txt"))
+
+
+@pytest.mark.parametrize(("start", "words"), [(b">", "header of over"), (b">a\nAC\n>b\n", "record 2 is over")])
+def test_an_endless_record_is_refused(start, words):
+    class Endless:
+        def __init__(self):
+            self.given = 0
+
+        def read(self, size):
+            self.given += size
+            assert self.given < 2 * fasta.MAX_RECORD_BYTES
+            return (start if self.given == size else b"") + b"A" * size
+
+    with pytest.raises(VarclassError, match=words):
+        list(parse_fasta(Endless(), "x"))
+
+
+def test_archives_are_read_and_a_cut_between_members_is_noticed(tmp_path):
+    (tmp_path / "1.sequences.fasta").write_bytes(TWO)
+    with xopen(tmp_path / "2.sequences.fasta.xz", "wb") as handle:
+        handle.write(b">three\nTT\n")
+    with tarfile.open(tmp_path / "gisaid.tar", "w", format=tarfile.USTAR_FORMAT) as archive:
+        for name in ("1.sequences.fasta", "2.sequences.fasta.xz"):
+            archive.add(tmp_path / name, name)
+    with zipfile.ZipFile(tmp_path / "ncbi.zip", "w") as archive:
+        archive.writestr("ncbi_dataset/data/genomic.fna", TWO)
+        archive.writestr("ncbi_dataset/data/cds.fna", ">gene\nATG\n")
+    names = [record.name for record in read_fasta([tmp_path / "gisaid.tar", tmp_path / "ncbi.zip"])]
+    assert names == ["one a>b|c", "two", "three", "one a>b|c", "two"]
+    (tmp_path / "cut.tar").write_bytes((tmp_path / "gisaid.tar").read_bytes()[:1024])
+    with pytest.raises(VarclassError, match="cut short"):
+        list(read_fasta([tmp_path / "cut.tar"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name\tlineage\na\tBA.2\nb c\tXBB\n",
+        '\ufeffRun 7, December\r\n\r\n"Lineage";"age";"NAME "\r\nBA.2;40;a\r\n;;\r\n"XBB";;"b c"\r\n',
+        "sep=,\nname, lineage\na, BA.2\nname, lineage\nb c, XBB",
+        '"name"\t"lineage"\r"a"\t"BA.2"\r"b c"\t"XBB"\r',
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    rows = read_table(tmp_path / "t.csv", {"name": ["name"], "label": ["lineage"]})
+    assert [row.cells for row in rows] == [{"name": "a", "label": "BA.2"}, {"name": "b c", "label": "XBB"}]
+
+
+def test_a_workbook_and_a_missing_column(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["A title"], ["Sample", "Lineage"], [17, "BA.2"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert [row.cells for row in read_table(tmp_path / "t.xlsx", {"name": ["sample"]})] == [{"name": "17"}]
+    with pytest.raises(VarclassError, match=r"no 'date' column \(found: Sample, Lineage\)"):
+        list(read_table(tmp_path / "t.xlsx", {"name": ["sample"], "date": ["date"]}))
+
+
+@pytest.mark.parametrize(
+    ("cell", "date"),
+    [
+        *(
+            (cell, "2024-03-15")
+            for cell in ("2024/3/15", "15/03/2024", "3/15/24", "15.03.2024", "15-Mar-24", "March 15th, 2024")
+        ),
+        *((cell, "2024-03-15") for cell in ("20240315", "45366", "2024-03-15 00:00:00", "2024-03-15T10:00:00Z")),
+        *(("2024-03-XX", "2024-03"), ("Mar 2024", "2024-03"), ("2024-XX-XX", "2024"), ("2024", "2024")),
+        *(("unknown", ""), ("?", "")),
+    ],
+)
+def test_date_spellings(cell, date):
+    assert clean_dates([cell], "x") == {cell: date}
+
+
+def test_day_and_month_are_settled_by_the_column_or_refused():
+    assert clean_dates(["01/02/2024", "13/02/2024"], "x")["01/02/2024"] == "2024-02-01"
+    assert clean_dates(["01/02/2024", "02/13/2024"], "x")["01/02/2024"] == "2024-01-02"
+    for cells in (["01/02/2024"], ["13/02/2024", "02/13/2024"], ["2024-13-01"]):
+        with pytest.raises(VarclassError, match="YYYY-MM-DD"):
+            clean_dates(cells, "x")
+
+
+def test_headers_find_their_metadata(tmp_path):
+    rows = [
+        "Virus name\tAccession ID\tPango lineage\tPatient age",
+        "hCoV-19/Côte d'Ivoire/A 1/2021\tEPI_ISL_1\tBA.2 (consensus call)\t61",
+        "other\tOM263444.1\tXBB\t",
+        "blank\t\tUnassigned\t",
+        *("twice\t\tBA.1\t", "twice\t\tBA.5\t"),
+    ]
+    (tmp_path / "m.tsv").write_text("\n".join(rows))
+    metadata = Metadata([tmp_path / "m.tsv"])
+    for header in (
+        "renamed|EPI_ISL_1|2021",
+        "CotedIvoire/A1/2021",
+        "hCoV-19/Côte_d'Ivoire/A_1/2021|2021-01-01|2021-02-01",
+    ):
+        assert metadata.find(header).label == "BA.2"
+    assert metadata.find("OM263444 |Severe acute, complete genome").label == "XBB"
+    assert metadata.find("blank").label == ""
+    assert (metadata.find("twice"), metadata.find("nobody")) == ("conflicting_labels", "no_metadata")
+    assert "61" not in str(metadata.entries)
+
+
+def test_gff3_and_genbank_give_the_same_genes():
+    gff = "".join(f"x\t.\tCDS\t{start}\t{end}\t.\t-\t0\tID=c;Name=G\n" for start, end in ((4, 9), (13, 18)))
+    genbank = (
+        "LOCUS       X                         20 bp    DNA     linear   VRL 01-JAN-2026\n"
+        "FEATURES             Location/Qualifiers\n"
+        '     CDS             complement(join(4..9,13..18))\n                     /gene="G"\n'
+        "ORIGIN\n        1 acgtacgtac gtacgtacgt\n//\n"
+    )
+    assert parse_annotation(gff, "x") == parse_annotation(genbank, "x") == [("G", ((12, 18), (3, 9)), True)]
