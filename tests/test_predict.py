@@ -206,6 +206,6 @@ def test_the_bundled_model_grew_its_own_heads(varclass):
 
 
 def test_standard_input_without_importing_torch():
-    program = "import sys; from varclass.cli import main; assert main(['predict', '-']) == 0; assert 'torch' not in sys.modules"
+    program = "import sys, varclass.cli; assert varclass.cli.main(['predict', '-']) == 0 and 'torch' not in sys.modules"
     ran = subprocess.run([sys.executable, "-c", program], input=EXAMPLE.read_bytes(), capture_output=True, check=True)
     assert ran.stdout.count(b"\nsimulated") == len(read_tsv(EXAMPLE.with_name("simulated.tsv")))

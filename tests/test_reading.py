@@ -20,7 +20,7 @@ TWO = b">one a>b|c\nACGT\nAC\n\n>two\nGG"
 
 
 def pairs(records):
-    return [(name, b"".join(sequence.split())) for name, sequence in records]
+    return [(name, b"".join(sequence.split())) for name, sequence, _ in records]
 
 
 @pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz", ".zst"])

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -66,3 +67,8 @@ def map_labelled(
             yield record
 
     return ((output, labels.popleft()) for output in map_batches(work, records(), threads))
+
+
+def take_shard(items: Iterable[Output], number: int, shards: int) -> Iterator[Output]:
+    """Shards take the items in turn, so none needs to know how many there are."""
+    return islice(items, number - 1, None, shards)

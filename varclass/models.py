@@ -1,6 +1,9 @@
 """Finding a model by what the user typed."""
 
+import os
 from pathlib import Path
+
+from platformdirs import user_data_path
 
 from varclass.io.model_file import ModelFile, read_model
 
@@ -10,8 +13,18 @@ REFERENCE_DATA = (_PACKAGE if (_PACKAGE / "reference_data").is_dir() else _PACKA
 BUNDLED_MODEL = REFERENCE_DATA / "sars-cov-2.varclass"
 
 
+def stored_path(name: str) -> Path:
+    """Where `varclass update` keeps the model of this name."""
+    folder = Path(os.environ.get("VARCLASS_DATA") or user_data_path("varclass"))
+    return folder / f"{name.replace('/', '-')}{BUNDLED_MODEL.suffix}"
+
+
 def model_path(model: str | Path | None) -> Path:
-    return BUNDLED_MODEL if model is None else Path(model)
+    """A file, or else a stored model's name. The default stays the bundled one: an update changes no pipeline."""
+    if model is None:
+        return BUNDLED_MODEL
+    bundled = [BUNDLED_MODEL] if model == BUNDLED_MODEL.stem else []
+    return next((path for path in (Path(model), stored_path(str(model)), *bundled) if path.is_file()), Path(model))
 
 
 def open_model(model: str | Path | None) -> ModelFile:

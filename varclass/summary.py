@@ -1,8 +1,11 @@
 """What a model file says of itself."""
 
+from datetime import date, timedelta
 from typing import Any
 
 from varclass.io.model_file import FORMAT_VERSION, ModelFile
+
+_SIX_MONTHS = timedelta(days=183)
 
 
 def summarise(model: ModelFile) -> dict[str, Any]:
@@ -35,3 +38,11 @@ def summarise(model: ModelFile) -> dict[str, Any]:
             "qc": {name: value for name, value in scheme["qc"].items() if isinstance(value, int | float)},
         }
     return summary
+
+
+def staleness(model: ModelFile) -> str:
+    """A warning if the model's newest lineage data is over six months old."""
+    updated = model.document.get("scheme", {}).get("updated", "")
+    if not updated or updated >= str(date.today() - _SIX_MONTHS):
+        return ""
+    return f"The model's newest lineage data is from {updated}; `varclass update` adds the lineages named since."

@@ -35,7 +35,7 @@ from varclass.viral.tokens import TokenSettings, VariantTokeniser
 from varclass.viral.training import new_trainer
 from varclass.viral.voting import cast_votes
 
-LADDER_STEPS, LINEAGE_STEPS, TEXT_STEPS = 800, 1200, 1200
+LADDER_STEPS, LINEAGE_STEPS, TEXT_STEPS = 800, 1200, 700
 SHIFT_STEP, EPOCH_STEPS = 800, 300
 VARIANTS = {"B.1.617.2": "Delta"} | {
     name: name for name in ("BA.1", "BA.2.75", "BA.5", "XBB", "BA.2.86", "XFG", "NB.1.8.1")

@@ -9,11 +9,31 @@ from typing import Annotated
 import typer
 
 from varclass import __version__
-from varclass.cli import compare, evaluate, info, predict, simulate, text, train
+from varclass.cli import (
+    compare,
+    evaluate,
+    explain,
+    gather,
+    info,
+    ingest,
+    lineage,
+    predict,
+    report,
+    simulate,
+    split,
+    text,
+    tokenize,
+    train,
+    update,
+)
 from varclass.errors import VarclassError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (predict.predict, train.train, evaluate.evaluate, compare.compare, info.info, simulate.simulate):
+for command in (
+    *(predict.predict, report.report, explain.explain, compare.compare, lineage.lineage, info.info, update.update),
+    *(update.fetch, ingest.ingest, split.split, tokenize.tokenize, train.train, evaluate.evaluate, gather.gather),
+    simulate.simulate,
+):
     app.command()(command)
 _text = typer.Typer(help="Classify text with the same core.", no_args_is_help=True, rich_markup_mode=None)
 _text.command()(text.train)

@@ -30,7 +30,7 @@ def evaluate(
     opened, labelled = open_model(model), open_labelled(inputs, metadata, label)
     referee = Referee(opened)
     results = map_labelled(genome_classifier(opened, device, min_confidence, {}), labelled, threads)
-    with output_folder(output) as folder:
+    with output_folder(output, [*inputs, *(metadata or ())]) as folder:
         judged = [
             referee.judge(result.lineage, result.confidence, entry.label, entry.as_of)
             for result, entry in counted(results, "genomes")

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -7,12 +8,27 @@ import typer
 def info(
     model: Annotated[str | None, typer.Argument(help="A model file. [default: the bundled model]")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    report: Annotated[Path | None, typer.Option(help="Also write an HTML report on its growth and its heads.")] = None,
+    newick: Annotated[Path | None, typer.Option(help="Also write its lineages as a Newick tree.")] = None,
 ) -> None:
     """Describe a model: its size, how it grew, and what it was trained on."""
-    from varclass.models import open_model
+    from varclass.io.files import refuse_overwrite
+    from varclass.models import model_path, open_model
     from varclass.summary import summarise
 
-    summary = summarise(open_model(model))
+    opened = open_model(model)
+    for output in (report, newick):
+        refuse_overwrite(output, [model_path(model)])
+    if newick:
+        from varclass.report.newick import write_lineage_tree
+        from varclass.viral.model import scheme_of
+
+        write_lineage_tree(newick, scheme_of(opened))
+    if report:
+        from varclass.report.model_report import write_model_report
+
+        write_model_report(report, opened)
+    summary = summarise(opened)
     if as_json:
         print(json.dumps(summary, indent=2))
         return

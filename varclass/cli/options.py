@@ -10,8 +10,14 @@ from varclass.core.settings import DeviceName, GrowthSignal
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="FASTA files: plain, gz, bz2, xz or zst; - for standard input.")
 ]
+Genomes = Annotated[
+    list[Path],
+    typer.Argument(metavar="INPUT...", help="FASTA (compressed, in an archive, or - for stdin), BAM, CRAM or VCF."),
+]
+Masks = Annotated[list[Path] | None, typer.Option(help="A BED file of uncovered sites, for each VCF in turn.")]
+MinDepth = Annotated[int, typer.Option(min=1, help="In BAM, CRAM and VCF input, a site with fewer reads is N.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Where to write. [default: standard output]")]
-Model = Annotated[str | None, typer.Option(help="A model file. [default: the bundled SARS-CoV-2 model]")]
+Model = Annotated[str | None, typer.Option(help="A model file, or an updated model's name. [default: bundled]")]
 Threads = Annotated[int | None, typer.Option("--threads", "-t", min=1, help="CPU threads. [default: all]")]
 Device = Annotated[DeviceName, typer.Option(help="Where the network runs.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed and inputs give the same result.")]
@@ -32,6 +38,8 @@ MetadataFiles = Annotated[list[Path] | None, typer.Option(help="Their labels: CS
 Label = Annotated[str | None, typer.Option(help="The metadata column, or tree attribute, that holds the lineage.")]
 Dataset = Annotated[Path | None, typer.Option(help="A Nextclade dataset, as a folder or a zip.")]
 ReferenceFile = Annotated[Path | None, typer.Option(help="A reference as FASTA or GenBank, in place of a dataset.")]
+Annotation = Annotated[Path | None, typer.Option(help="The reference's genes, as GFF3 or GenBank.")]
+Shard = Annotated[str, typer.Option(metavar="I/N", help="Take only every Nth record, starting with the Ith.")]
 
 
 def parse_qc(settings: list[str] | None) -> dict[str, float]:
@@ -41,3 +49,10 @@ def parse_qc(settings: list[str] | None) -> dict[str, float]:
         }
     except ValueError:
         raise typer.BadParameter("write each as NAME=NUMBER, such as min_coverage=0.9", param_hint="--qc") from None
+
+
+def parse_shard(shard: str) -> tuple[int, int]:
+    number, _, shards = shard.partition("/")
+    if not (number.isdecimal() and shards.isdecimal() and 1 <= int(number) <= int(shards) <= 1_000_000):
+        raise typer.BadParameter("write it as I/N with I from 1 to N, such as 2/8", param_hint="--shard")
+    return int(number), int(shards)

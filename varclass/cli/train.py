@@ -23,9 +23,10 @@ def train(
     clades: Annotated[Path | None, typer.Option(help="A table of `clade` and its root lineage's `name`.")] = None,
     sequences: options.Sequences = None,
     metadata: options.MetadataFiles = None,
+    tokens: Annotated[list[Path] | None, typer.Option(help="A shard from `varclass tokenize`; repeatable.")] = None,
     label: options.Label = None,
     reference: options.ReferenceFile = None,
-    annotation: Annotated[Path | None, typer.Option(help="The reference's genes, as GFF3 or GenBank.")] = None,
+    annotation: options.Annotation = None,
     exclude_lineage: Annotated[
         list[str] | None, typer.Option(help="Leave out this lineage and its descendants.")
     ] = None,
@@ -57,9 +58,9 @@ def train(
 
     files = SchemeFiles(dataset, reference, annotation, barcodes, aliases, designations, clades)
     previous = open_model(start) if start else None
-    labelled = open_labelled(sequences, metadata, label) if sequences or metadata else None
     plain = tokenizer == "kmer" or (previous is not None and previous.kind == "kmer")
-    if plain and (files != SchemeFiles() or exclude_lineage or labelled is None):
+    labelled = open_labelled(sequences, metadata, label, twice=plain) if sequences or metadata else None
+    if plain and (files != SchemeFiles() or exclude_lineage or tokens or labelled is None):
         raise VarclassError("--tokenizer kmer learns from labelled genomes alone: give just --sequences and --metadata")
 
     def run(job: "Job") -> "ModelFile":
@@ -67,11 +68,13 @@ def train(
             from varclass.viral.plain_kmers import train_kmers
 
             return train_kmers(labelled, kmer_size, labelled.source, job, previous)
-        recipe = Recipe(files, labelled, label, exclude_lineage or (), exclude_recombinants, kmer_size, previous)
+        recipe = Recipe(
+            files, labelled, label, exclude_lineage or (), exclude_recombinants, kmer_size, previous, tokens or ()
+        )
         return train_recipe(recipe, job)
 
     inputs = asdict(files) | {"from": model_path(start) if start else None}
-    for role, paths in (("sequences", sequences), ("metadata", metadata)):
+    for role, paths in (("sequences", sequences), ("metadata", metadata), ("tokens", tokens)):
         inputs |= {f"{role} {number}": path for number, path in enumerate(paths or (), start=1)}
     choices = {"label": label, "exclude": exclude_lineage, "exclude_recombinants": exclude_recombinants, "k": kmer_size}
     rules = GrowthSettings(growth, heads, prune, grow_rank, grow_depth)

@@ -43,6 +43,7 @@ class FrozenNetwork:
             self._layers.append(self._stack(heads))
             every_head += heads
         self.readouts = np.stack([head["readout"] for head in every_head])  # (H, v, outputs)
+        self.reaches = np.concatenate([layer.reaches.ravel() for layer in self._layers])
         self.offsets = np.stack([head["offset"] for head in every_head])  # (H, outputs)
 
     def _stack(self, heads: list[dict[str, np.ndarray]]) -> _Layer:

@@ -67,13 +67,14 @@ class Network(nn.Module):
         self.layers.append(layer)
         return layer
 
-    def forward(self, tokens: Tokens, silenced: Head | None = None, dropout: float = 0.0) -> States:
-        """A `silenced` head gives every token its mean state over the batch, and so carries no information."""
+    def embed(self, tokens: Tokens) -> Tensor:
         stream = functional.embedding_bag(tokens.ids.flatten(0, 1), self.embedding, mode="sum")
         stream = stream.unflatten(0, tokens.mask.shape)
-        if tokens.features is not None:
-            stream = stream + tokens.features @ self.feature_embedding
-        stream = functional.dropout(stream, dropout, training=dropout > 0)
+        return stream if tokens.features is None else stream + tokens.features @ self.feature_embedding
+
+    def forward(self, tokens: Tokens, silenced: Head | None = None, embedded: Tensor | None = None) -> States:
+        """A `silenced` head gives every token its mean state over the batch, and so carries no information."""
+        stream = self.embed(tokens) if embedded is None else embedded
         layers: list[LayerStates] = []
         for layer in self:
             states = layer(functional.layer_norm(stream, stream.shape[-1:]), tokens.mask, tokens.positions)

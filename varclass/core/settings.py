@@ -52,7 +52,7 @@ class TrainingSettings:
     prototype_rate: float = 1e-2
     weight_decay: float = 0.01
     ddcl_weight: float = 0.01
-    dropout: float = 0.0
+    adversarial: float = 0.0  # the size of the worst-case nudge to the embeddings, relative to one token's
     seed: int = 0
     device: DeviceName = "auto"
     growth: GrowthSettings = field(default_factory=GrowthSettings)

@@ -18,6 +18,7 @@ from varclass.core.snapshot import Snapshot
 from varclass.core.task import Batch, Task
 
 _RAMP_STEPS = 50
+_ADVERSARIAL_RAMP_STEPS = 400
 _DECAY_SHARE = 0.3
 _GRADIENT_LIMIT = 1.0
 _CHECKS_PER_CHECKPOINT = 10
@@ -122,10 +123,11 @@ class Trainer:
         pace = min(1.0, (self.step + 1) / _RAMP_STEPS, (1 - self.step / settings.steps) / _DECAY_SHARE)
         for group in self._optimiser.param_groups:
             group["lr"] = group["full_rate"] * pace
-        if settings.dropout:
-            torch.manual_seed(hash((settings.seed, self.step)) % 2**32)
+        embedded = self.network.embed(batch.tokens)
+        if settings.adversarial:
+            embedded = embedded + self._worst_nudge(task, batch, embedded.detach().requires_grad_())
         with mixed_precision(self.device):
-            states = self.network(batch.tokens, dropout=settings.dropout)
+            states = self.network(batch.tokens, embedded=embedded)
         loss, error = task.score(self.network, states, batch)
         competitive = monitor.competitive_loss(self.network, states)
         self._optimiser.zero_grad()
@@ -134,6 +136,15 @@ class Trainer:
         self._optimiser.step()
         self.step += 1
         return torch.stack([loss, error, competitive]).detach()
+
+    def _worst_nudge(self, task: Task, batch: Batch, embedded: torch.Tensor) -> torch.Tensor:
+        """The small change to each sequence's embeddings that raises its loss most: learning it curbs overfitting."""
+        loss = task.score(self.network, self.network(batch.tokens, embedded=embedded), batch).loss
+        (gradient,) = torch.autograd.grad(loss, embedded)
+        # At full strength from the start, it would drown the signal before any was learnt.
+        size = self.settings.adversarial * min(self.step / _ADVERSARIAL_RAMP_STEPS, 1) ** 2
+        typical = embedded.detach().norm(dim=-1)[batch.tokens.mask].mean()
+        return size * typical * gradient / (gradient.norm(dim=(1, 2), keepdim=True) + 1e-20)
 
     @torch.no_grad()
     def _check(self, task: Task, batch: Batch, loss: float, error: float, competitive: float) -> None:

@@ -1,6 +1,9 @@
 """How hot loops are compiled."""
 
+import hashlib
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,12 +17,30 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 wide = cast(Callable[[Any], int], np.int64)
 
 
+def _cache_folder() -> str:
+    """A folder for this exact source.
+
+    numba notices a change only in a function's own file, but its machine code also holds what it calls from others.
+    """
+    package = Path(__file__).parent.parent
+    sources = (path.read_bytes() for path in sorted(package.glob("*/*.py")))
+    digest = hashlib.sha256(b"".join(source for source in sources if b"@compiled" in source)).hexdigest()
+    return str(Path(os.environ.get("NUMBA_CACHE_DIR") or package / "__pycache__") / f"compiled-{digest[:12]}")
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
 def compiled(function: Function) -> Function:
     """Compile on first use, keep the machine code on disk, and release the GIL so that threads run side by side."""
+    settings = vars(numba.config)
+    usual, settings["CACHE_DIR"] = settings["CACHE_DIR"], _CACHE_FOLDER
     try:
         return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
     except RuntimeError:  # neither the install nor the home folder can be written
         return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+    finally:
+        settings["CACHE_DIR"] = usual
 
 
 @compiled

@@ -36,7 +36,7 @@ class PangoNames:
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """Lineages, numbered so that parents come before their children."""
+    """Lineages, numbered depth first."""
 
     names: list[str]
     parents: np.ndarray
@@ -79,6 +79,12 @@ class Hierarchy:
     def descends(self, name: str, ancestors: Iterable[str]) -> bool:
         """Whether the lineage is one of these, or a descendant of one."""
         return not set(ancestors).isdisjoint(self.ancestry(name))
+
+    def subtree(self, lineage: int) -> np.ndarray:
+        """Which lineages are this one or its descendants. They are numbered depth first, so they form a run."""
+        later = np.flatnonzero(self.parents[lineage + 1 :] < lineage)
+        numbers = np.arange(len(self.names))
+        return (numbers >= lineage) & (numbers <= (lineage + later[0] if len(later) else len(numbers)))
 
     def as_of(self, designated: list[str], day: str) -> np.ndarray:
         """What each lineage was called on a day: its nearest ancestor designated by then, or NO_PARENT."""

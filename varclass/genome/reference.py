@@ -54,6 +54,9 @@ class Reference:
     def main_gene_span(self) -> tuple[int, int] | None:
         return next((gene.span for gene in self.genes if gene.name == self.main_gene), None)
 
+    def has_sequence_of(self, other: "Reference") -> bool:
+        return np.array_equal(self.sequence, other.sequence)
+
     def masked_sites(self) -> np.ndarray:
         masked = np.zeros(len(self), np.bool_)
         for start, end in self.masked:

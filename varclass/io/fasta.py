@@ -29,6 +29,7 @@ _OTHER_FORMATS = {
 class Record(NamedTuple):
     name: str  # the whole header
     sequence: bytes  # as in the file: any case, with line ends and gaps
+    with_minor: bytes = b""  # from reads: the same, with ambiguity codes for minor alleles too
 
 
 def read_fasta(paths: Iterable[Path]) -> Iterator[Record]:
@@ -96,7 +97,7 @@ def _guess_format(start: bytes) -> str:
 
 
 def write_fasta(handle: IO[str], records: Iterable[Record]) -> None:
-    for name, sequence in records:
+    for name, sequence, _ in records:
         text = sequence.decode()
         handle.write(f">{name}\n")
         handle.writelines(text[start : start + _LINE_WIDTH] + "\n" for start in range(0, len(text), _LINE_WIDTH))

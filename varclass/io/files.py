@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -109,7 +109,7 @@ def checksum(path: Path) -> str:
 
 
 @contextmanager
-def output_folder(path: Path) -> Iterator[Path]:
+def output_folder(path: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
     """A temporary folder whose files move into `path` only if the block succeeds. Other files there are left alone."""
     if path.exists() and not path.is_dir():
         raise VarclassError(f"{path}: is a file; give the name of a folder to write")
@@ -121,5 +121,7 @@ def output_folder(path: Path) -> Iterator[Path]:
         ) as partial:
             yield Path(partial)
             target.mkdir(exist_ok=True)
+            for file in Path(partial).iterdir():
+                refuse_overwrite(target / file.name, inputs)
             for file in Path(partial).iterdir():
                 file.replace(target / file.name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from varclass.errors import VarclassError
 from varclass.io.archives import is_archive
 from varclass.io.fasta import Record, read_fasta
+from varclass.io.files import STANDARD_STREAM, display_name
 from varclass.io.metadata import Entry, Metadata
 
 KEPT = "kept"
@@ -15,10 +16,9 @@ KEPT = "kept"
 class LabelledRecords:
     """Streams the records that have a label. `on_record` hears of each record, and whether it was kept or why not."""
 
-    def __init__(
-        self, sequences: Sequence[Path], metadata: Metadata, on_record: Callable[[str, str], object] | None = None
-    ) -> None:
-        self._sequences, self._metadata, self._on_record = sequences, metadata, on_record
+    def __init__(self, sequences: Sequence[Path], metadata: Metadata) -> None:
+        self._sequences, self._metadata = sequences, metadata
+        self.on_record: Callable[[str, str], object] | None = None
         self.source = metadata.source
         self.outcomes: Counter[str] = Counter()
 
@@ -31,8 +31,8 @@ class LabelledRecords:
             if outcome == KEPT and not record.sequence.strip():
                 outcome = "empty_sequence"
             self.outcomes[outcome] += 1
-            if self._on_record:
-                self._on_record(record.name, outcome)
+            if self.on_record:
+                self.on_record(record.name, outcome)
             if outcome == KEPT and isinstance(entry, Entry):
                 yield record, entry
         if not self.outcomes[KEPT]:
@@ -56,11 +56,13 @@ class LabelledRecords:
 
 
 def open_labelled(
-    sequences: Sequence[Path] | None, metadata: Sequence[Path] | None, label: str | None
+    sequences: Sequence[Path] | None, metadata: Sequence[Path] | None, label: str | None, twice: bool = False
 ) -> LabelledRecords:
     """Without metadata files, the labels are looked for in the archives that hold the sequences."""
     if not sequences:
         raise VarclassError("--metadata: labels need their genomes; add --sequences")
+    if twice and (stream := next((path for path in sequences if path == STANDARD_STREAM or path.is_fifo()), None)):
+        raise VarclassError(f"{display_name(stream)}: the genomes must be read twice; save them to a file first")
     tables = metadata or [path for path in sequences if is_archive(path)]
     if not tables:
         raise VarclassError(f"{sequences[0]}: genomes need their labels; add --metadata")

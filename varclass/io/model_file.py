@@ -49,7 +49,7 @@ def write_model(path: Path, model: ModelFile) -> None:
 
 def read_model(path: Path) -> ModelFile:
     if not path.is_file():
-        raise VarclassError(f"{path}: no such model file; check the path")
+        raise VarclassError(f"{path}: no such model; give a model file, or a name that `varclass update` made")
     damaged = VarclassError(f"{path}: is not a varclass model, or is damaged; copy it again or retrain it")
     try:
         with safe_open(path, "numpy") as stored:

@@ -1,7 +1,17 @@
 """A record's result, and the table that holds a run's."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import zip_longest
+from pathlib import Path
 from typing import IO, NamedTuple
+
+from varclass.errors import VarclassError
+from varclass.io.files import open_input
+from varclass.io.tables import read_lines
+
+FORMAT_VERSION = 1
 
 
 class Result(NamedTuple):
@@ -38,6 +48,12 @@ class Result(NamedTuple):
     early_stops: str = ""
     model: str = ""
 
+    def note_for(self, flag: str) -> str:
+        """A flag's sentence, or nothing if it wasn't raised. The note has one for each flag, in the same order."""
+        return dict(zip(self.flags.split(","), re.split(r"(?<=\.) (?=[A-Z0-9])", self.note), strict=False)).get(
+            flag, ""
+        )
+
 
 def tsv_line(cells: Iterable[object]) -> str:
     """As the csv module writes it, without its scan of every character of the long lists."""
@@ -54,3 +70,25 @@ def write_tsv(handle: IO[str], header: Iterable[str], rows: Iterable[Iterable[ob
     first = next(lines, "")
     handle.write(tsv_line(header) + first)
     handle.writelines(lines)
+
+
+def interleave_shards(paths: Sequence[Path]) -> Iterator[str]:
+    """The lines of the whole table. Shards took the records in turn, so their rows are taken in turn too."""
+    with ExitStack() as stack:
+        shards = [read_lines(stack.enter_context(open_input(path)), str(path)) for path in paths]
+        headers = [next(lines, "") for lines in shards]
+        for path, header in zip(paths, headers, strict=True):
+            if header != headers[0] or not header.startswith("name\tlineage\t"):
+                raise VarclassError(f"{path}: is not a TSV from the same `varclass predict --shard`; give just those")
+        yield headers[0]
+        ended = None
+        for lines in zip_longest(*shards):
+            for path, line in zip(paths, lines, strict=True):
+                if line is None:
+                    ended = ended or path
+                elif ended or not line.endswith("\n"):
+                    raise VarclassError(
+                        f"{ended or path}: has too few rows; give every shard whole, from first to last"
+                    )
+                else:
+                    yield line

@@ -6,18 +6,19 @@ from itertools import islice
 from pathlib import Path
 
 from varclass.core.settings import DeviceName
+from varclass.dense_explainer import DenseExplainer
 from varclass.dense_model import DenseClassifier, Examples, train_dense
 from varclass.errors import VarclassError
+from varclass.explanation import Explanation
 from varclass.fitting import Job
 from varclass.io.model_file import ModelFile
 from varclass.io.tables import read_table
-from varclass.text.tokens import WordTokeniser, build_vocabulary
+from varclass.text.tokens import WordTokeniser, build_vocabulary, split_words
 
 _TEXT_HEADINGS = ("sentence", "text", "review", "comment", "message")
 _LABEL_HEADINGS = ("label", "class", "category", "sentiment")
-_TOKEN_DROPOUT = 0.25
-_DROPOUT = 0.2
-_PASSES = 3
+_TOKEN_DROPOUT, _ADVERSARIAL = 0.2, 0.3
+_PASSES, _BATCH_SIZE = 4, 128
 _LEARNING_RATE, _EMBEDDING_SCALE = 1e-3, 0.03  # gentler than the defaults, as most words are seen only a few times
 _CHUNK = 1024
 
@@ -53,7 +54,7 @@ def train_text(
         _TOKEN_DROPOUT,
         _PASSES,
     )
-    settings = replace(job.settings, dropout=_DROPOUT, learning_rate=_LEARNING_RATE)
+    settings = replace(job.settings, batch_size=_BATCH_SIZE, adversarial=_ADVERSARIAL, learning_rate=_LEARNING_RATE)
     architecture = {"embedding_scale": _EMBEDDING_SCALE, **job.architecture}
     return train_dense("text", examples, replace(job, settings=settings, architecture=architecture), start)
 
@@ -63,11 +64,14 @@ class TextClassifier:
         if model.kind != "text":
             raise VarclassError(f"{model.id}: is not a text model; train one with `varclass text train`")
         self.tokenise = WordTokeniser(model.document["vocabulary"])
-        self.dense = DenseClassifier(model, device)
+        self._dense, self._explainer = DenseClassifier(model, device), DenseExplainer(model)
+
+    def explain(self, text: str) -> Explanation:
+        return self._explainer(text, self.tokenise(text), split_words(text))
 
     def predict(self, texts: Iterable[str]) -> Iterator[tuple[str, str, float]]:
         """Each text, with its label and that label's probability."""
         remaining = iter(texts)
         while chunk := list(islice(remaining, _CHUNK)):
-            calls = self.dense.classify([self.tokenise(text) for text in chunk])
+            calls = self._dense.classify([self.tokenise(text) for text in chunk])
             yield from ((text, *call) for text, call in zip(chunk, calls, strict=True))

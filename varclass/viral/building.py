@@ -40,7 +40,7 @@ def choose_reference(files: SchemeFiles, start: Scheme | None) -> tuple[Referenc
         raise VarclassError(f"{files.reference}: a dataset has a reference of its own; give --dataset or --reference")
     dataset = read_dataset(files.dataset) if files.dataset else None
     given = reference_of_dataset(dataset) if dataset else read_reference(files.reference) if files.reference else None
-    if given and start and not np.array_equal(given.sequence, start.reference.sequence):
+    if given and start and not given.has_sequence_of(start.reference):
         raise VarclassError(
             f"{files.dataset or files.reference}: its reference is not the model's; train a new model on it"
         )
@@ -93,7 +93,9 @@ def exclusion(draft: Draft, lineages: Sequence[str], labels: set[str], recombina
     return is_excluded
 
 
-def align_labelled(pairs: Iterable[tuple[Record, Entry]], reference: Reference) -> Iterator[LabelledGenome]:
+def align_labelled(
+    pairs: Iterable[tuple[Record, Entry]], reference: Reference, threads: int | None = None
+) -> Iterator[LabelledGenome]:
     """Records that don't align are left out."""
     aligner = Aligner(reference)
 
@@ -101,7 +103,7 @@ def align_labelled(pairs: Iterable[tuple[Record, Entry]], reference: Reference) 
         genomes, outcomes, _ = aligner([record.sequence for record in batch])
         return [(record.name, genomes[index], outcomes[index]) for index, record in enumerate(batch)]
 
-    for (name, events, outcome), entry in map_labelled(align, pairs):
+    for (name, events, outcome), entry in map_labelled(align, pairs, threads):
         if outcome <= Outcome.REVERSED:
             yield LabelledGenome(events.copy(), entry.label, entry.as_of, entry.date, name)
 

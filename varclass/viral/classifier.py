@@ -45,7 +45,15 @@ class LineageClassifier:
         self.reversion_names = key_names(scheme.tree.keys, scheme.reference.sequence, reverted=True)
 
     def __call__(self, records: Sequence[Record]) -> list[Result]:
-        return self.classify([record.name for record in records], self.aligner([record.sequence for record in records]))
+        return [result for result, _ in self.with_events(records)]
+
+    def with_events(self, records: Sequence[Record]) -> list[tuple[Result, np.ndarray]]:
+        alignment = self.aligner([record.sequence for record in records])
+        results = self.classify([record.name for record in records], alignment)
+        for index, record in enumerate(records):
+            if record.with_minor not in (b"", record.sequence) and not results[index].components:
+                results[index] = _with_mixture(results[index], *self([Record(record.name, record.with_minor)]))
+        return [(result, alignment.genomes[index]) for index, result in enumerate(results)]
 
     def classify(self, names: Sequence[str], alignment: Alignment) -> list[Result]:
         batch = _Batch(self, alignment)
@@ -152,6 +160,19 @@ class _Batch:
                 f"No lineage reaches a confidence of {self.classifier.min_confidence:g}; the best has {confidence:.2f}."
             )
         return "None of the likeliest lineage's defining changes was seen."
+
+
+def _with_mixture(consensus: Result, with_minor: Result) -> Result:
+    """The consensus keeps its call, and takes the mixture flag that the minor alleles raise."""
+    note = with_minor.note_for("mixture")
+    if not note:
+        return consensus
+    return consensus._replace(
+        qc_status="fail" if consensus.qc_status == "fail" else "warn",
+        flags=f"mixture,{consensus.flags}".rstrip(","),
+        note=f"{note} {consensus.note}".rstrip(),
+        components=with_minor.components,
+    )
 
 
 def _coverage_of(genomes: Genomes, span: tuple[int, int] | None) -> Sequence[float | None]:

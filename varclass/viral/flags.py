@@ -36,7 +36,7 @@ class Flagger:
             events = observed.events[observed.offsets[genome] : observed.offsets[genome + 1]]
             if mixture := find_mixture(events, observed.states[:, genome], nearest, scheme):
                 major, minor = self._name(mixture.major), self._name(mixture.minor)
-                note = f"Ambiguity codes at {mixture.sites} sites fit a mixture of {major} and {minor}."
+                note = f"Two bases at each of {mixture.sites} sites fit a mixture of {major} and {minor}."
                 flagged = Flagged([Finding("warn", "mixture", note)], f"{major},{minor}")
         if not flagged.findings and known >= MIN_SEEN and known + reversions >= MIN_GAIN:
             splice = find_recombination(observed.states[:, genome], residue.mismatch_sites(genome), scheme)

@@ -6,13 +6,16 @@ So the vocabulary is the k-mers whose frequency differs between classes, and a g
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from varclass.core.settings import DeviceName
+from varclass.dense_explainer import DenseExplainer
 from varclass.dense_model import DenseClassifier, Examples, train_dense
 from varclass.errors import VarclassError
+from varclass.explanation import Explanation
 from varclass.fitting import Job
 from varclass.genome import bases
 from varclass.genome.bases import BASE_NUMBER
@@ -128,7 +131,15 @@ class KmerClassifier:
     def __init__(self, model: ModelFile, device: DeviceName, min_confidence: float) -> None:
         self._id, self._k, self._min_confidence = model.id, model.document["k"], min_confidence
         self._vocabulary, self._landmarks = (_numbers(model.document[name]) for name in ("vocabulary", "landmarks"))
-        self._dense = DenseClassifier(model, device)
+        self._dense, self._explainer = DenseClassifier(model, device), DenseExplainer(model)
+
+    def explain(self, record: Record) -> Explanation:
+        (result,) = self([record])
+        if not result.best_lineage:
+            return Explanation(record.name, self._id, result.lineage, result.confidence, result.note)
+        ids = _ids(self._vocabulary, _kmers_of(record.sequence, self._k))
+        explanation = self._explainer(record.name, ids, _spell(self._vocabulary[ids[:, 0] - 1], self._k))
+        return replace(explanation, call=result.lineage, confidence=result.confidence, note=result.note)
 
     def __call__(self, records: Sequence[Record]) -> list[Result]:
         kmers = [_kmers_of(record.sequence, self._k) for record in records]

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from varclass.errors import VarclassError
 from varclass.fitting import Job
+from varclass.genome.bases import decode
 from varclass.io.labelled import LabelledRecords
 from varclass.io.model_file import ModelFile
 from varclass.viral.building import SchemeFiles, align_labelled, exclusion, start_draft, with_known_spelling
@@ -23,6 +25,7 @@ class Recipe:
     exclude_recombinants: bool = False
     k: int | None = None
     start: ModelFile | None = None
+    shards: Sequence[Path] = ()
 
 
 def train_recipe(recipe: Recipe, job: Job) -> ModelFile:
@@ -34,7 +37,11 @@ def train_recipe(recipe: Recipe, job: Job) -> ModelFile:
             f"--kmer-size {recipe.k}: the model given to --from has k = {tokens.k}; leave the option out"
         )
     draft, label = start_draft(
-        recipe.files, recipe.label, scheme, start.document["label"] if start else None, bool(recipe.labelled)
+        recipe.files,
+        recipe.label,
+        scheme,
+        start.document["label"] if start else None,
+        bool(recipe.labelled or recipe.shards),
     )
     genomes: list[LabelledGenome] = []
     if recipe.labelled:
@@ -42,6 +49,11 @@ def train_recipe(recipe: Recipe, job: Job) -> ModelFile:
         job.on_message(f"{recipe.labelled.summary()}; {len(genomes):,} aligned")
         if not genomes:
             raise VarclassError(f"{recipe.labelled.source}: no labelled genome matches the reference; check the virus")
+    if recipe.shards:
+        from varclass.io.shards import read_shard
+
+        reference = decode(draft.reference.sequence)
+        genomes += (LabelledGenome(*row) for path in recipe.shards for row in read_shard(path, reference))
     genomes = with_known_spelling(genomes, draft)
     if recipe.excluded:
         is_excluded = exclusion(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from varclass.errors import VarclassError
 from varclass.genome.bases import GAP
 from varclass.genome.compiled import compiled
 from varclass.genome.lineages import NO_PARENT, Hierarchy, PangoNames
@@ -125,6 +126,12 @@ class Scheme:
                 sizes[parent] += sizes[child]
         carriers = haplotypes.edge_signs * np.repeat(sizes, np.diff(haplotypes.edge_offsets))
         return np.bincount(haplotypes.edge_tokens, carriers, len(haplotypes.keys)) / len(sizes)
+
+    def lineage_number(self, name: str) -> int:
+        number = self.hierarchy.numbers.get(self.hierarchy.spelling(name.strip()))
+        if number is None:
+            raise VarclassError(f"{name}: the model has no such lineage; check its spelling, or update the model")
+        return number
 
     def tokens_of(self, haplotype: int) -> np.ndarray:
         return np.sort(carried_tokens(self.tree, haplotype, np.zeros(len(self.tree.keys), np.int8)))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.errors import VarclassError
 from varclass.genome import bases
 from varclass.genome.events import apply_events
 from varclass.genome.lineages import UNASSIGNED
@@ -43,7 +42,7 @@ def simulate_run(
         scheme.reference,
         scheme.hierarchy,
     )
-    founders = [scheme.facts[lineage_number(scheme, name)].founder for name in lineages]
+    founders = [scheme.facts[scheme.lineage_number(name)].founder for name in lineages]
 
     def draw(turn: int) -> tuple[np.ndarray, int]:
         while True:
@@ -68,10 +67,3 @@ def simulate_run(
         date = str(np.datetime64(start, "D") + rng.integers(60)) if start else ""
         record = Record(name, bases.decode(apply_events(reference.sequence, genome)).encode())
         yield record, Truth(name, hierarchy.names[lineage], date, damage, partner, site)
-
-
-def lineage_number(scheme: Scheme, name: str) -> int:
-    number = scheme.hierarchy.numbers.get(scheme.hierarchy.spelling(name.strip()))
-    if number is None:
-        raise VarclassError(f"{name}: the model has no such lineage; check its spelling, or update the model")
-    return number

@@ -1,0 +1,56 @@
+"""The Python API: `varclass.load()` and what it returns."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+from Bio.SeqRecord import SeqRecord
+
+from varclass.batching import map_batches
+from varclass.core.settings import DeviceName
+from varclass.defaults import MIN_DEPTH
+from varclass.errors import VarclassError
+from varclass.explanation import Explanation
+from varclass.io.fasta import Record
+from varclass.io.inputs import read_genomes
+from varclass.io.model_file import ModelFile
+from varclass.io.results import Result
+from varclass.prediction import explain_genomes, genome_classifier, reference_text
+from varclass.report.formats import NUMBER_COLUMNS
+
+Genome: TypeAlias = str | os.PathLike[str] | SeqRecord
+
+
+class Classifier:
+    """A model ready for use. Make one with `varclass.load`."""
+
+    def __init__(self, model: ModelFile, min_confidence: float, device: DeviceName) -> None:
+        if not 0 <= min_confidence <= 1:
+            raise VarclassError(f"min_confidence={min_confidence}: give a probability from 0 to 1")
+        self._model, self._min_confidence = model, min_confidence
+        self._classify = genome_classifier(model, device, min_confidence, {})
+
+    def predict(self, genomes: Genome | Iterable[Genome], *, threads: int | None = None) -> pd.DataFrame:
+        """One row a record, with the columns of `varclass predict`. Genomes are paths or Biopython records."""
+        results = list(map_batches(self._classify, self._records(genomes), threads))
+        return pd.DataFrame(results, columns=list(Result._fields)).astype(dict.fromkeys(NUMBER_COLUMNS, float))
+
+    def explain(self, genomes: Genome | Iterable[Genome], *, name: str | None = None) -> Explanation:
+        """Why one genome got its call. Among several, `name` picks it."""
+        source = str(genomes) if isinstance(genomes, str | os.PathLike) else "the input"
+        explanations = explain_genomes(self._model, self._records(genomes), name, source, self._min_confidence)
+        first = next(explanations)
+        if next(explanations, None):
+            raise VarclassError(f"{source}: has several such records; pick one by a name of its own")
+        return first
+
+    def _records(self, genomes: Genome | Iterable[Genome]) -> Iterator[Record]:
+        for genome in [genomes] if isinstance(genomes, str | os.PathLike | SeqRecord) else genomes:
+            if isinstance(genome, SeqRecord):
+                # Read from FASTA, a record's description is its whole header.
+                header = genome.description if genome.description.split()[:1] == [genome.id] else genome.id
+                yield Record(header or "", bytes(genome.seq) if genome.seq and genome.seq.defined else b"")
+            else:
+                yield from read_genomes([Path(genome)], reference_text(self._model), (), MIN_DEPTH)

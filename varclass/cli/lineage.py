@@ -1,0 +1,38 @@
+from typing import Annotated
+
+import typer
+
+from varclass.cli import options
+
+
+def lineage(name: Annotated[str, typer.Argument(help="A lineage, such as XFG.")], model: options.Model = None) -> None:
+    """Print a lineage's ancestry and defining mutations."""
+    from varclass.models import open_model
+    from varclass.viral.explainer import LineageExplainer
+    from varclass.viral.model import LineageModel
+
+    opened = LineageModel(open_model(model))
+    scheme, hierarchy = opened.scheme, opened.scheme.hierarchy
+    number = scheme.lineage_number(name)
+    facts, ancestry = scheme.facts[number], hierarchy.ancestry(hierarchy.names[number])
+    merged_into = hierarchy.names[scheme.haplotypes.lineages[facts.founder]]
+    lines = {
+        "lineage": ancestry[0],
+        "ancestry": " > ".join(reversed(ancestry)),
+        "recombinant of": ", ".join(dict.fromkeys(hierarchy.pango.recombinant_parents(ancestry[-1])))
+        if hierarchy.pango
+        else "",
+        "clade": scheme.clades[scheme.haplotypes.clades[facts.founder]],
+        "variant": facts.variant,
+        "designated": facts.designated,
+        "descendants": str(hierarchy.subtree(number).sum() - 1),
+        "called as": f"{merged_into}, which no known change tells from it"
+        if number not in scheme.haplotypes.lineages
+        else "",
+    }
+    for term, value in lines.items():
+        if value:
+            print(f"{term:<16}{value}")
+    print(f"\ndefining changes, against {ancestry[1] if ancestry[1:] else 'the reference'}")
+    for _, _, change, acids in LineageExplainer(opened).defining(number):
+        print(f"  {change:<24}{acids}".rstrip())

@@ -1,0 +1,45 @@
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from varclass.cli import options
+from varclass.cli.progress import tell
+
+
+def split(
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Labelled genomes: FASTA files or archives.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the train and test files.")],
+    metadata: options.MetadataFiles = None,
+    label: options.Label = None,
+    test_share: Annotated[float, typer.Option(min=0, max=0.9, help="The share of each lineage to test on.")] = 0.2,
+    rare: Annotated[int, typer.Option(min=2, help="A lineage with fewer distinct genomes is kept for training.")] = 5,
+    after: Annotated[str, typer.Option(metavar="DATE", help="Instead, test on the genomes collected after this.")] = "",
+    hold_out: Annotated[list[str] | None, typer.Option(help="Test on all of this lineage, and train on none.")] = None,
+    aliases: Annotated[Path | None, typer.Option(help="Pango's alias_key.json: hold out descendants too.")] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Split labelled genomes by lineage or by date, with identical genomes kept on one side."""
+    from varclass.genome.lineages import Hierarchy, PangoNames
+    from varclass.io.dates import clean_dates
+    from varclass.io.files import output_folder
+    from varclass.io.ingest import write_parts
+    from varclass.io.labelled import open_labelled
+    from varclass.io.pango import read_aliases
+    from varclass.viral import splitting
+
+    labelled, day = open_labelled(inputs, metadata, label, twice=True), clean_dates([after], "--after")[after]
+    hierarchy = Hierarchy.of({}, PangoNames(read_aliases(aliases)) if aliases else None)
+    held = {name.casefold() for name in hold_out or ()}
+
+    def is_held_out(lineage: str) -> bool:
+        return any(name.casefold() in held for name in hierarchy.ancestry(lineage))
+
+    parts = splitting.split(splitting.members_of(labelled), test_share, rare, day, is_held_out if held else None, seed)
+    with output_folder(output, [*inputs, *(metadata or ())]) as folder:
+        write_parts(labelled, parts, folder, (splitting.TRAIN, splitting.TEST))
+    sizes = Counter(parts)
+    tell(f"{labelled.summary()}: {sizes[splitting.TRAIN]:,} to train on, {sizes[splitting.TEST]:,} to test on")

@@ -1,0 +1,73 @@
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from varclass.cli import options
+from varclass.cli.progress import tell
+from varclass.cli.training import train_and_save
+from varclass.core.settings import TrainingSettings
+
+_SERVER = "https://data.clades.nextstrain.org/v3"
+_ALIASES = "https://raw.githubusercontent.com/cov-lineages/pango-designation/master/pango_designation/alias_key.json"
+Server = Annotated[str, typer.Option(envvar="VARCLASS_SERVER", help="The server of Nextclade datasets.")]
+
+
+def update(
+    dataset: Annotated[str, typer.Argument(help="A Nextclade dataset's path or shortcut.")] = "sars-cov-2",
+    name: Annotated[str | None, typer.Option(help="What `--model` will call it. [default: DATASET]")] = None,
+    start: Annotated[str | None, typer.Option("--from", help="[default: the current model of that name]")] = None,
+    label: Annotated[str | None, typer.Option(help="The tree attribute that holds the lineage.")] = None,
+    server: Server = _SERVER,
+    aliases_url: Annotated[str, typer.Option(envvar="VARCLASS_ALIASES_URL", help="Pango's alias_key.json.")] = _ALIASES,
+    steps: options.Steps = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+) -> None:
+    """Download the current dataset, carry on training from the current model, and keep the result by name."""
+    from varclass.io.download import download, download_dataset
+    from varclass.io.nextclade import read_dataset
+    from varclass.models import BUNDLED_MODEL, model_path, open_model, stored_path
+    from varclass.viral.building import SchemeFiles
+    from varclass.viral.model import scheme_of
+    from varclass.viral.recipe import Recipe, train_recipe
+    from varclass.viral.references import reference_of_dataset
+
+    name = name or dataset
+    previous = open_model(start or name) if start or model_path(name).is_file() else None
+    with tempfile.TemporaryDirectory() as folder:
+        archive = download_dataset(dataset, server, Path(folder))
+        if previous is None:
+            # SARS-CoV-2's dataset has several names, and under any of them the bundled model is the one to build on.
+            bundled, reference = open_model(BUNDLED_MODEL), reference_of_dataset(read_dataset(archive))
+            previous = bundled if scheme_of(bundled).reference.has_sequence_of(reference) else None
+        is_pango = previous is not None and scheme_of(previous).hierarchy.pango is not None
+        aliases = download(aliases_url, Path(folder) / "alias_key.json") if is_pango else None
+        recipe = Recipe(SchemeFiles(archive, aliases=aliases), label=label, start=previous)
+        train_and_save(
+            lambda job: train_recipe(recipe, job),
+            TrainingSettings(steps or 0, seed=seed, device=device),
+            stored_path(name),
+            {"dataset": archive, "aliases": aliases},
+            {"dataset": dataset, "label": label, "from": previous.id if previous else None},
+            threads,
+        )
+    tell(f"Use it with: varclass predict --model {name} INPUT")
+
+
+def fetch(
+    dataset: Annotated[str, typer.Argument(help="A Nextclade dataset's path or shortcut.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The zip to write.")],
+    server: Server = _SERVER,
+) -> None:
+    """Download the current release of a Nextclade dataset, to train on."""
+    from varclass.io.download import download_dataset
+    from varclass.io.files import output_path
+    from varclass.io.nextclade import read_dataset
+
+    with tempfile.TemporaryDirectory() as folder, output_path(output) as partial:
+        archive = download_dataset(dataset, server, Path(folder))
+        read_dataset(archive)
+        partial.write_bytes(archive.read_bytes())

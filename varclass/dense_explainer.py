@@ -1,0 +1,41 @@
+"""Explanations from the dense readout, by word or by k-mer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from varclass.core.inference import FrozenNetwork
+from varclass.explanation import Explanation, Margin, head_ids, part, strongest_first, view_heads
+from varclass.fitting import snapshot_of
+from varclass.io.model_file import ModelFile
+
+
+class DenseExplainer:
+    def __init__(self, model: ModelFile) -> None:
+        self._model, self._network = model, FrozenNetwork(snapshot_of(model))
+
+    def __call__(self, name: str, ids: np.ndarray, tokens: Sequence[str]) -> Explanation:
+        """`ids` (n, slots) are those of the n `tokens`. The heads' offsets stand as the prior."""
+        network, labels = self._network, self._model.document["labels"]
+        if not len(ids):
+            ids, tokens = np.zeros((1, ids.shape[1]), np.int64), [""]
+        mask = np.ones(len(ids), np.bool_)
+        trace = network(ids[None], mask[None])
+        votes = trace.centroids[0].mT.astype(np.float64) @ network.readouts / len(ids) ** 0.5  # (H, n, classes)
+        prior = network.offsets.sum(0)
+        scores = votes.sum((0, 1)) + prior
+        call, rival = np.argsort(-scores)[:2]
+        parts = [part(token, "", votes[:, at, call] - votes[:, at, rival]) for at, token in enumerate(tokens)]
+        margin = Margin(
+            "runner_up",
+            labels[rival],
+            float(scores[call] - scores[rival]),
+            strongest_first(parts),
+            [],
+            float(prior[call] - prior[rival]),
+        )
+        names = {at: (token, "") for at, token in enumerate(tokens)}
+        heads = view_heads(trace, mask, head_ids(self._model.document["core"]), names, np.arange(len(ids)))
+        confidence = round(float(softmax(scores)[call]), 4)
+        return Explanation(name, self._model.id, labels[call], confidence, "", labels[call], [margin], heads)
