@@ -1,8 +1,16 @@
-"""Where the benchmarks find the real data, and the SARS-CoV-2 scheme built from it."""
+"""What the benchmarks share: the real data, running commands, and writing tables into the docs."""
 
 import argparse
+import csv
+import json
+import subprocess
+import sys
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
+
+from xopen import xopen
 
 from varclass.io.labelled import open_labelled
 from varclass.viral.building import SchemeFiles, align_labelled, start_draft
@@ -45,3 +53,30 @@ def replace_section(page: Path, name: str, text: str) -> None:
     """Rewrite what stands between <!-- NAME --> and <!-- end -->."""
     before, marker, rest = page.read_text().partition(f"<!-- {name} -->\n")
     page.write_text(f"{before}{marker}{text}\n{rest[rest.index('<!-- end -->') :]}")
+
+
+def varclass(*arguments: object) -> float:
+    """Run a command as a user would. Returns its seconds."""
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "varclass", *map(str, arguments)], check=True)
+    return time.perf_counter() - started
+
+
+def read_tsv(path: Path) -> list[dict[str, str]]:
+    with xopen(path, "rt", encoding="utf-8") as handle:
+        return list(csv.DictReader(handle, delimiter="\t"))
+
+
+def score(shared: Path, part: str, predictions: Path) -> dict[str, Any]:
+    command = [
+        sys.executable,
+        shared / "bench" / "score.py",
+        shared / "data" / "sars-cov-2" / part,
+        predictions,
+        "--json",
+    ]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def share_flagged(rows: Sequence[dict[str, str]], flag: str) -> float:
+    return sum(flag in row["flags"].split(",") for row in rows) / len(rows)

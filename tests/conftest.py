@@ -10,13 +10,14 @@ from hypothesis import settings
 
 from varclass.cli import main
 from varclass.genome import bases
-from varclass.models import open_model
+from varclass.models import REFERENCE_DATA, open_model
 from varclass.viral.model import scheme_of
 
 settings.register_profile("quick", deadline=None, derandomize=True, max_examples=40, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
 
+EXAMPLE = REFERENCE_DATA / "example" / "simulated.fasta.xz"
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="needs the real data in ../shared")
 
@@ -41,9 +42,15 @@ class Ran:
             assert str(word) in line
 
 
+@pytest.fixture(autouse=True)
+def _own_data_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("VARCLASS_DATA", str(tmp_path / "user-data"))
+
+
 @pytest.fixture
 def varclass(capsys):
     def run(*arguments):
+        capsys.readouterr()
         return Ran(main([str(one) for one in arguments]), *capsys.readouterr())
 
     return run

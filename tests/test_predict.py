@@ -4,14 +4,12 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import random_bases, read_tsv, reverse_complement, write_fasta
+from conftest import EXAMPLE, random_bases, read_tsv, reverse_complement, write_fasta
 
 from varclass.genome import bases
 from varclass.genome.events import apply_events
-from varclass.models import BUNDLED_MODEL, REFERENCE_DATA
+from varclass.models import BUNDLED_MODEL
 from varclass.viral.changes import events_of
-
-EXAMPLE = REFERENCE_DATA / "example" / "simulated.fasta.xz"
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from conftest import must
@@ -48,3 +50,15 @@ def test_the_wrong_kind_of_model_or_table_is_refused(varclass, model, toy, tmp_p
     varclass("predict", toy.sequences, "--model", model).refused("text predict")
     varclass("text", "predict", one_class, "--model", toy.model).refused("not a text model")
     varclass("text", "train", one_class, "-o", tmp_path / "m").refused("one.tsv", "same label")
+
+
+def test_a_text_is_explained_by_word(varclass, model, tmp_path):
+    (tmp_path / "in.tsv").write_text("sentence\nthe plot is awful\n")
+    (why,) = json.loads(varclass("explain", tmp_path / "in.tsv", "--model", model).out)
+    (row,) = varclass("text", "predict", tmp_path / "in.tsv", "--model", model).rows
+    (margin,) = why["margins"]
+    total = sum(sum(part["by_head"]) for part in margin["votes"]) + margin["prior"]
+    assert margin["votes"][0]["name"] == "awful"
+    assert 1 / (1 + np.exp(-total)) == pytest.approx(float(row["confidence"]), abs=1e-3)
+    assert varclass("explain", tmp_path / "in.tsv", "--model", model, "-o", tmp_path / "why.html").status == 0
+    assert varclass("info", model, "--report", tmp_path / "model.html").status == 0

@@ -19,3 +19,7 @@ awk 'NR == 1 || FNR > 1' "$work"/*.tsv >simulated.tsv
 # The genome with nothing read stands as the run's negative control.
 awk -F '\t' -v OFS=, 'NR == 1 { print "sample,date,control"; next }
     { blank = $1 ~ /^simulated-6/; print $1, blank ? "" : $3, blank ? "negative" : "" }' simulated.tsv >samples.csv
+
+# What the workflow's example trains on.
+varclass simulate --seed 7 -n 280 --metadata simulated-labelled.tsv --lineage PQ.2 --lineage XFG.3 --lineage NB.1.8.1 \
+    --lineage XFG.1.1 --lineage LP.8.1.1 --lineage XEC --lineage BA.3.2 | xz -9 >simulated-labelled.fasta.xz

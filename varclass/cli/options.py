@@ -37,7 +37,7 @@ Sequences = Annotated[list[Path] | None, typer.Option(help="Labelled genomes: FA
 MetadataFiles = Annotated[list[Path] | None, typer.Option(help="Their labels: CSV, TSV or xlsx.")]
 Label = Annotated[str | None, typer.Option(help="The metadata column, or tree attribute, that holds the lineage.")]
 Dataset = Annotated[Path | None, typer.Option(help="A Nextclade dataset, as a folder or a zip.")]
-ReferenceFile = Annotated[Path | None, typer.Option(help="A reference as FASTA or GenBank, in place of a dataset.")]
+ReferenceFile = Annotated[Path | None, typer.Option(help="In place of a dataset: FASTA, GenBank, or a model's own.")]
 Annotation = Annotated[Path | None, typer.Option(help="The reference's genes, as GFF3 or GenBank.")]
 Shard = Annotated[str, typer.Option(metavar="I/N", help="Take only every Nth record, starting with the Ith.")]
 

@@ -11,7 +11,10 @@ from varclass.genome.reference import AlignmentRules, Gene, Reference
 from varclass.io.annotation import Coding, is_genbank, parse_annotation, parse_genbank
 from varclass.io.fasta import parse_fasta
 from varclass.io.files import open_input
+from varclass.io.model_file import read_model
 from varclass.io.nextclade import Dataset
+from varclass.models import BUNDLED_MODEL
+from varclass.viral.model import scheme_of
 
 _ALIGNMENT_KEYS = {
     "scoreMatch": "match",
@@ -36,6 +39,9 @@ def reference_of_dataset(dataset: Dataset) -> Reference:
 
 
 def read_reference(path: Path) -> Reference:
+    """From FASTA or GenBank, or the one that a model holds."""
+    if path.suffix == BUNDLED_MODEL.suffix:
+        return scheme_of(read_model(path)).reference
     return _parse_reference(_read_text(path), str(path))
 
 
