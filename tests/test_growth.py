@@ -94,7 +94,8 @@ def test_a_shift_prunes_regrows_and_recovers():
     class Shifting(DenseTask):
         def batch(self, step, size, rng):
             batch = super().batch(step, size, rng)
-            return batch._replace(targets=(batch.targets * 7 + 3) % 400) if step >= 600 else batch
+            batch.tokens.ids.add_(200 * (step >= 600)).remainder_(400 + NOISE)
+            return batch
 
     task, trainer = token_task(400), trainer_for(400, 1200)
     trainer.run(Shifting(task.sequences, task.labels))

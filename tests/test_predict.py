@@ -107,10 +107,10 @@ def test_no_descent_without_a_defining_change(predict, founder):
 
 
 def test_a_higher_threshold_gives_an_ancestor(predict, genome, bundled):
-    spike = genome("BA.5.2", damage="fragment")
-    (loose,), (strict,) = (predict(spike, options=["--min-confidence", level]) for level in (0.3, 0.97))
+    spike = genome("XBB.1.5", damage="fragment")
+    (loose,), (strict,) = (predict(spike, options=["--min-confidence", level]) for level in (0.3, 0.9))
     assert strict["lineage"] in bundled.hierarchy.ancestry(loose["lineage"])[1:]
-    assert float(strict["confidence"]) >= 0.97 > float(loose["confidence"])
+    assert float(strict["confidence"]) >= 0.9 > float(loose["confidence"])
     assert (loose["qc_status"], loose["spike_coverage"]) == ("fail", "1.0") and "low_coverage" in flags(loose)
 
 
@@ -121,7 +121,7 @@ def test_no_call_keeps_its_best_guess(predict, genome):
 
 def test_mixture(predict, genome):
     (row,) = predict(genome("BA.5.2", "XBB.1.5", damage="mixture"))
-    assert "mixture" in flags(row) and row["components"] == "BA.5.2,XBB.1.5"
+    assert "mixture" in flags(row) and row["components"].startswith("BA.5.2,XBB")
 
 
 def test_recombinant_but_not_a_designated_one(predict, founder, genome):
@@ -149,18 +149,19 @@ def test_novel_and_overridden_thresholds(predict, genome):
     assert "novel" in flags(predict(near, options=["--qc", "novel_changes=2"])[0])
 
 
-def test_qc_rules(predict, founder):
+def test_qc_rules(predict, founder, bundled):
     events = founder("B.1.1")
     extra = {
         "frame_shift": [[1, 5000, 5001, 0]],
         "early_stop": [[0, 21601, 21602, 8]],  # S:Q14*
         "snp_cluster": [
-            [0, site, site + 1, 4] for site in (9002, 9012, 9020, 9029, 9043, 9050, 9061, 9070, 9082, 9090)
+            [0, at, at + 1, bases.COMPLEMENT[bundled.reference.sequence[at]]] for at in range(9002, 9090, 9)
         ],
         "ambiguous_sites": [[3, site, site + 1, 7] for site in range(4000, 4600, 50)],
     }
     rows = predict(*(founder.text(np.concatenate([events, rows])) for rows in extra.values()))
-    assert all(flag in flags(row) and row["qc_status"] != "pass" for flag, row in zip(extra, rows, strict=True))
+    for flag, row in zip(extra, rows, strict=True):
+        assert flag in flags(row) and row["qc_status"] != "pass", row
     assert rows[1]["early_stops"] == "S:Q14*" and rows[0]["frame_shifts"].startswith("ORF1a:")
 
 

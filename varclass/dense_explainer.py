@@ -16,25 +16,19 @@ class DenseExplainer:
         self._model, self._network = model, FrozenNetwork(snapshot_of(model))
 
     def __call__(self, name: str, ids: np.ndarray, tokens: Sequence[str]) -> Explanation:
-        """`ids` (n, slots) are those of the n `tokens`. The heads' offsets stand as the prior."""
+        """`ids` (n, slots) are those of the n `tokens`. The prior is what the heads give tokens with no content."""
         network, labels = self._network, self._model.document["labels"]
         if not len(ids):
             ids, tokens = np.zeros((1, ids.shape[1]), np.int64), [""]
         mask = np.ones(len(ids), np.bool_)
         trace = network(ids[None], mask[None])
-        votes = trace.centroids[0].mT.astype(np.float64) @ network.readouts / len(ids) ** 0.5  # (H, n, classes)
-        prior = network.offsets.sum(0)
-        scores = votes.sum((0, 1)) + prior
+        pooling, offsets = len(ids) ** -0.5, network.offsets.sum(0)
+        scores = pooling * np.einsum("hvn,hvc->c", trace.centroids[0], network.readouts) + offsets
         call, rival = np.argsort(-scores)[:2]
-        parts = [part(token, "", votes[:, at, call] - votes[:, at, rival]) for at, token in enumerate(tokens)]
-        margin = Margin(
-            "runner_up",
-            labels[rival],
-            float(scores[call] - scores[rival]),
-            strongest_first(parts),
-            [],
-            float(prior[call] - prior[rival]),
-        )
+        votes, empty = network.credit(trace, pooling * (network.readouts[..., call] - network.readouts[..., rival]))
+        parts = strongest_first([part(token, "", votes[:, at]) for at, token in enumerate(tokens)])
+        prior = empty + float(offsets[call] - offsets[rival])
+        margin = Margin("runner_up", labels[rival], float(scores[call] - scores[rival]), parts, [], prior)
         names = {at: (token, "") for at, token in enumerate(tokens)}
         heads = view_heads(trace, mask, head_ids(self._model.document["core"]), names, np.arange(len(ids)))
         confidence = round(float(softmax(scores)[call]), 4)

@@ -13,6 +13,7 @@ import numpy as np
 from varclass.core.settings import PADDING_SCORE, TEMPERATURE_RANGE, Architecture
 from varclass.core.snapshot import Snapshot
 
+_PATH_STEPS = 32
 _SMALLEST_EXPONENT = -60.0  # below this, exp would give denormals, which are slow
 
 
@@ -20,6 +21,7 @@ class Trace(NamedTuple):
     centroids: np.ndarray  # (B, H, v, N)
     attention: list[np.ndarray]  # for each layer (B, H, keys, queries)
     assignments: list[np.ndarray]  # for each layer (B, H, K, N)
+    contents: list[tuple[np.ndarray, np.ndarray]]  # for each layer, the values and own content (B, H, v, N)
 
 
 class _Layer(NamedTuple):
@@ -70,7 +72,7 @@ class FrozenNetwork:
         if features is not None:
             stream += features @ self._feature_embedding
         padding = np.where(mask, np.float32(0), np.float32(PADDING_SCORE))[:, None, :, None]
-        centroids, attention, assignments = [], [], []
+        centroids, attention, assignments, contents = [], [], [], []
         for layer in self._layers:
             projected = (layer.projections @ _normalise(stream).mT).reshape(
                 len(ids), 4, len(layer.prototypes), -1, ids.shape[1]
@@ -82,16 +84,39 @@ class FrozenNetwork:
             if self.architecture.attention == "uniform":
                 scores[:] = 0
             scores += padding
+            contents.append((values, own))
             attention.append(_softmax(scores))
             assignments.append(_mix(layer, values @ attention[-1] + own))
             centroids.append(layer.prototypes.mT @ assignments[-1])
             if layer is not self._layers[-1]:
                 stream = stream + (layer.to_next_layer @ centroids[-1].reshape(len(ids), -1, ids.shape[1])).mT
-        return Trace(np.concatenate(centroids, axis=1), attention, assignments)
+        return Trace(np.concatenate(centroids, axis=1), attention, assignments, contents)
 
     def votes(self, trace: Trace) -> np.ndarray:
         """Each head's outputs for each token: (B, H, N, outputs)."""
         return trace.centroids.mT @ self.readouts + self.offsets[:, None]
+
+    def credit(self, trace: Trace, directions: np.ndarray) -> tuple[np.ndarray, float]:
+        """For a batch of one, split Σ direction · centroid among the tokens whose content caused it: (H, N).
+
+        Attention carries a token's content into the states of others, so their votes are traced back along the
+        gradient, averaged over the path from an empty state. Also returns what empty states would have given.
+        """
+        credits, empty = [], 0.0
+        per_layer = np.split(directions, np.cumsum([len(layer.prototypes) for layer in self._layers])[:-1])
+        path = ((np.arange(_PATH_STEPS) + 0.5) / _PATH_STEPS)[:, None, None, None]
+        for layer, direction, attention, (values, own) in zip(
+            self._layers, per_layer, trace.attention, trace.contents, strict=True
+        ):
+            worth, states = layer.prototypes @ direction[..., None], values @ attention + own  # worth is (H, K, 1)
+            along = _mix(layer, path * states)
+            deviations = along * (worth - (along * worth).sum(-2, keepdims=True))
+            gradients = 2 / layer.temperatures * (layer.prototypes.mT @ deviations.mean(0))
+            carried = (attention * (values.mT @ gradients))[0]  # (H, from, to)
+            start, end = ((_mix(layer, one) * worth).sum(-2)[0] for one in (0 * states, states))
+            credits.append(end - start - carried.sum(1) + carried.sum(2))
+            empty += float(start.sum())
+        return np.concatenate(credits), empty
 
 
 def _normalise(stream: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class Flagger:
                 major, minor = self._name(mixture.major), self._name(mixture.minor)
                 note = f"Two bases at each of {mixture.sites} sites fit a mixture of {major} and {minor}."
                 flagged = Flagged([Finding("warn", "mixture", note)], f"{major},{minor}")
-        if not flagged.findings and known >= MIN_SEEN and known + reversions >= MIN_GAIN:
+        if not flagged.findings and known >= MIN_SEEN and residue.mendable[genome] >= MIN_GAIN:
             splice = find_recombination(observed.states[:, genome], residue.mismatch_sites(genome), scheme)
             if splice:
                 left, right, interval = (

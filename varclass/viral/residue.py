@@ -6,7 +6,7 @@ import numpy as np
 
 from varclass.genome.events import DELETION, KIND, START, SUBSTITUTION, Genomes
 from varclass.genome.notation import describe
-from varclass.viral.readout import ABSENT, NO_CHANGE, Observed, compare
+from varclass.viral.readout import ABSENT, NO_CHANGE, Observed, compare, sum_along_tree
 from varclass.viral.scheme import Scheme
 
 _TYPICAL_SHARE = 0.01  # a change that this share of haplotypes carry is typical of some clade
@@ -43,6 +43,11 @@ class Residue:
         self._reverted = fit.unseen[is_reverted]
         self._reverted_offsets = np.append(0, np.cumsum(is_reverted))[fit.unseen_offsets]
         self.reversions = np.diff(self._reverted_offsets)
+        mismatches = np.zeros(observed.states.shape, np.float32)
+        mismatches[self._private_tokens[is_known], np.repeat(lanes, self.changes)[is_known]] = 1
+        mismatches[self._reverted, unseen_lanes[is_reverted]] = -1
+        # The most of them that any one other haplotype would put right.
+        self.mendable = sum_along_tree(mismatches, tree, 0.0).max(0) + self.reversions
 
     def reverted(self, genome: int) -> np.ndarray:
         return self._reverted[self._reverted_offsets[genome] : self._reverted_offsets[genome + 1]]
