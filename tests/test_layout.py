@@ -5,7 +5,7 @@ import varclass
 
 PACKAGE = Path(varclass.__file__).parent
 LAYERS = [
-    {"errors", "defaults"},
+    {"errors", "defaults", "compiled"},
     {"core", "genome", "io"},
     {"dense_model", "dense_explainer", "explanation", "fitting", "batching", "models", "summary"},
     {"viral", "text"},

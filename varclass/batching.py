@@ -7,11 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from varclass.io.fasta import Record
 
 BATCH_RECORDS = 64
+_LARGE_BLOCK_BYTES = 31 << 20
 _BATCH_BYTES = 16_000_000
 _MOST_DEFAULT_THREADS = 8  # beyond this, reading the input is the limit
 
@@ -40,6 +42,8 @@ def map_batches(
     work: Callable[[list[Record]], Iterable[Output]], records: Iterable[Record], threads: int | None = None
 ) -> Iterator[Output]:
     threads = threads or default_threads()
+    # Once it has freed one large block, glibc keeps such blocks, and each batch's arrays needn't be mapped afresh.
+    np.empty(_LARGE_BLOCK_BYTES, np.uint8)
     with threadpool_limits(1, "blas"):
         if threads == 1:
             for batch in batches(records):

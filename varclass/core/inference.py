@@ -1,4 +1,4 @@
-"""A trained network's forward pass in numpy.
+"""A trained network's forward pass without torch.
 
 Importing torch takes longer than classifying a few thousand genomes. Here each sequence is also computed apart from
 its batch mates, so they can't change its last digits. The tests hold this to `Network`.
@@ -6,14 +6,18 @@ its batch mates, so they can't change its last digits. The tests hold this to `N
 Shapes: B sequences, H heads, N tokens, d the width, v the head dimension, K prototypes.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from varclass.compiled import compiled
 from varclass.core.settings import PADDING_SCORE, TEMPERATURE_RANGE, Architecture
 from varclass.core.snapshot import Snapshot
 
 _PATH_STEPS = 32
+_FLOOR = np.float32(-30)
+_TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in range(6, 0, -1))
 _SMALLEST_EXPONENT = -60.0  # below this, exp would give denormals, which are slow
 
 
@@ -28,7 +32,7 @@ class _Layer(NamedTuple):
     projections: np.ndarray  # (4·H·v, d) queries, keys, values and own content
     prototypes: np.ndarray  # (H, K, v)
     temperatures: np.ndarray  # (H, 1, 1)
-    reaches: np.ndarray  # (H, 1, 1)
+    reaches: np.ndarray  # (H)
     hidden: np.ndarray | None  # (H, K, v) where an MLP stands in for DDCL
     to_next_layer: np.ndarray  # (d, H·v)
 
@@ -45,7 +49,7 @@ class FrozenNetwork:
             self._layers.append(self._stack(heads))
             every_head += heads
         self.readouts = np.stack([head["readout"] for head in every_head])  # (H, v, outputs)
-        self.reaches = np.concatenate([layer.reaches.ravel() for layer in self._layers])
+        self.reaches = np.concatenate([layer.reaches for layer in self._layers])
         self.offsets = np.stack([head["offset"] for head in every_head])  # (H, outputs)
 
     def _stack(self, heads: list[dict[str, np.ndarray]]) -> _Layer:
@@ -58,7 +62,7 @@ class FrozenNetwork:
             np.concatenate([rows(head, name) for name in ("query", "key", "value", "own") for head in heads]),
             np.stack([head["prototypes"] for head in heads]),
             np.exp([head["log_temperature"] for head in heads]).clip(*TEMPERATURE_RANGE).reshape(-1, 1, 1),
-            np.exp([head["log_reach"] for head in heads]).reshape(-1, 1, 1),
+            np.exp([head["log_reach"] for head in heads]),
             np.stack([head["hidden"].T for head in heads]) if self.architecture.mixer == "mlp" else None,
             np.concatenate([head["to_next_layer"] for head in heads]).T,
         )
@@ -71,7 +75,7 @@ class FrozenNetwork:
             stream += self._embedding[ids[..., slot]]
         if features is not None:
             stream += features @ self._feature_embedding
-        padding = np.where(mask, np.float32(0), np.float32(PADDING_SCORE))[:, None, :, None]
+        places = np.zeros(mask.shape, np.float32) if positions is None else positions
         centroids, attention, assignments, contents = [], [], [], []
         for layer in self._layers:
             projected = (layer.projections @ _normalise(stream).mT).reshape(
@@ -79,13 +83,11 @@ class FrozenNetwork:
             )
             queries, keys, values, own = projected.swapaxes(0, 1)
             scores = keys.mT @ queries
-            if positions is not None:
-                scores -= np.abs(positions[:, None, :, None] - positions[:, None, None]) * (1 / layer.reaches)
             if self.architecture.attention == "uniform":
-                scores[:] = 0
-            scores += padding
+                scores[:], places = 0, np.zeros_like(places)
+            _attend(scores, places, mask, layer.reaches)
             contents.append((values, own))
-            attention.append(_softmax(scores))
+            attention.append(scores)
             assignments.append(_mix(layer, values @ attention[-1] + own))
             centroids.append(layer.prototypes.mT @ assignments[-1])
             if layer is not self._layers[-1]:
@@ -117,6 +119,43 @@ class FrozenNetwork:
             credits.append(end - start - carried.sum(1) + carried.sum(2))
             empty += float(start.sum())
         return np.concatenate(credits), empty
+
+
+@compiled
+def _attend(scores: np.ndarray, positions: np.ndarray, mask: np.ndarray, reaches: np.ndarray) -> None:
+    """Turn scores (B, H, keys, queries) into attention, in place. Every inner loop runs along the queries."""
+    size = scores.shape[2]
+    top, total = np.empty(size, np.float32), np.empty(size, np.float32)
+    for row in range(len(scores)):
+        for head in range(len(reaches)):
+            slope = np.float32(1 / reaches[head])
+            top[:], total[:] = -np.inf, 0
+            for key in range(size):
+                at, padding = positions[row, key], np.float32(0 if mask[row, key] else PADDING_SCORE)
+                for query in range(size):
+                    score = scores[row, head, key, query] + padding - slope * abs(positions[row, query] - at)
+                    scores[row, head, key, query] = score
+                    top[query] = score if score > top[query] else top[query]
+            for key in range(size):
+                for query in range(size):
+                    scores[row, head, key, query] = weight = _exp(scores[row, head, key, query] - top[query])
+                    total[query] += weight
+            for query in range(size):
+                total[query] = 1 / total[query]
+            for key in range(size):
+                for query in range(size):
+                    scores[row, head, key, query] *= total[query]
+
+
+@compiled
+def _exp(exponent: np.float32) -> np.float32:
+    """exp(x) for x ≤ 0, as (exp(x / 32))³², to about 1e-6. Plain arithmetic vectorises; a library call wouldn't."""
+    x = (exponent if exponent > _FLOOR else _FLOOR) * np.float32(1 / 32)
+    a, b, c, d, e, one = _TAYLOR
+    value = (((((a * x + b) * x + c) * x + d) * x + e) * x + one) * x + one
+    for _ in range(5):
+        value *= value
+    return value
 
 
 def _normalise(stream: np.ndarray) -> np.ndarray:

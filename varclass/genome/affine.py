@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varclass.compiled import compiled, unsigned
 from varclass.genome.bases import BASE_NUMBER, GAP, N
-from varclass.genome.compiled import compiled, unsigned
 from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION, append
 
 MAX_CELLS = 40_000_000

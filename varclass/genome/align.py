@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varclass.compiled import compiled, unsigned, wide, with_room
 from varclass.genome.affine import Scoring, align_stretch, append_column
 from varclass.genome.anchors import LENGTH, QUERY, SITE, KmerIndex, chain, find_anchors, index_reference, match_length
 from varclass.genome.bases import COMPLEMENT, N, clean_into
-from varclass.genome.compiled import compiled, unsigned, wide, with_room
 from varclass.genome.events import MISSING, Genomes, append, offsets_of, tidy
 from varclass.genome.reference import Reference
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varclass.compiled import compiled, unsigned, with_room
 from varclass.genome.bases import BASE_NUMBER
-from varclass.genome.compiled import compiled, unsigned, with_room
 
 QUERY, SITE, LENGTH = range(3)  # the columns of an anchor
 _EMPTY, _REPEATED = -1, -2

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varclass.compiled import compiled, unsigned
 from varclass.genome.bases import GAP, N
-from varclass.genome.compiled import compiled, unsigned
 
 KIND, START, END, BASE = range(4)
 SUBSTITUTION, DELETION, INSERTION, AMBIGUOUS, MISSING = range(5)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from varclass.compiled import compiled, wide
 from varclass.genome.bases import ASCII
-from varclass.genome.compiled import compiled, wide
 from varclass.genome.events import AMBIGUOUS, BASE, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
 
 COMMA, COLON, DASH, NEWLINE = b",:-\n"

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varclass.compiled import compiled, unsigned, with_room
 from varclass.genome.bases import BASE_NUMBER, COMPLEMENT, GAP, N
-from varclass.genome.compiled import compiled, with_room
 from varclass.genome.events import (
     BASE,
     DELETION,
@@ -38,6 +38,7 @@ class Codons(NamedTuple):
     site_offsets: np.ndarray  # with `site_bases`: the coding bases that each site serves as
     site_bases: np.ndarray
     table: np.ndarray  # 64 amino acids, in ACGT order
+    acids: np.ndarray  # each codon's in the reference
 
 
 class ProteinChanges(NamedTuple):
@@ -68,7 +69,9 @@ class Translator:
             np.searchsorted(sites[order], np.arange(len(reference) + 2)),
             order,
             np.frombuffer(table.encode(), np.uint8),
+            np.empty(len(sites) // 3, np.uint8),
         )
+        _translate_reference(reference.sequence, self._codons)
         prefixes = [f"{gene.name}:".encode() for gene in genes]
         self._prefixes = np.frombuffer(b"".join(prefixes), np.uint8), offsets_of(map(len, prefixes))
         self._widest = max(map(len, prefixes), default=0) + 20
@@ -81,7 +84,7 @@ class Translator:
 
     def _describe(self, changes: np.ndarray, genomes: int) -> list[str]:
         text = np.empty(len(changes) * self._widest + genomes, np.uint8)
-        return split_lines(text[: _write(text, changes, genomes, self._reference, self._codons, *self._prefixes)])
+        return split_lines(text[: _write(text, changes, genomes, self._codons, *self._prefixes)])
 
 
 @compiled
@@ -97,6 +100,12 @@ def _translate(aligned: np.ndarray, codons: Codons, first: int, last: int) -> in
                 number = 4 * number + BASE_NUMBER[COMPLEMENT[base] if codons.reverse[codons.genes[codon]] else base]
                 bases += 1
     return codons.table[number] if bases == 3 else DASH if bases == 0 else _UNKNOWN
+
+
+@compiled
+def _translate_reference(reference: np.ndarray, codons: Codons) -> None:
+    for codon in range(len(codons.acids)):
+        codons.acids[codon] = _translate(reference, codons, codon, codon)
 
 
 @compiled
@@ -119,7 +128,7 @@ def _find_changes(events: np.ndarray, offsets: np.ndarray, reference: np.ndarray
         lay_over(aligned, own)
         changes = with_room(changes, count + 2 * _mark(own, codons, touched, inserted))
         first = count
-        count = _read_codons(aligned, reference, codons, touched, inserted, changes, count)
+        count = _read_codons(aligned, codons, touched, inserted, changes, count)
         changes[first:count, _GENOME] = genome
     return changes[:count]
 
@@ -154,7 +163,6 @@ def _mark(events: np.ndarray, codons: Codons, touched: np.ndarray, inserted: np.
 @compiled
 def _read_codons(
     aligned: np.ndarray,
-    reference: np.ndarray,
     codons: Codons,
     touched: np.ndarray,
     inserted: np.ndarray,
@@ -162,11 +170,11 @@ def _read_codons(
     count: int,
 ) -> int:
     """Walk the touched codons in order, clearing their marks, and append what changed."""
-    words, sites = touched.view(np.uint64), codons.sites
+    words, sites, acids = touched.view(np.uint64), codons.sites, codons.acids
     codon = frame = gene_end = shift_row = 0
     while codon < len(codons.genes):
-        if not touched[codon]:
-            codon = codon + 1 if words[codon // 8] else codon // 8 * 8 + 8
+        if not touched[unsigned(codon)]:
+            codon = codon + 1 if words[unsigned(codon >> 3)] else (codon | 7) + 1
             continue
         if codon >= gene_end:
             frame, gene_end = 0, codons.gene_starts[codons.genes[codon] + 1]
@@ -189,11 +197,11 @@ def _read_codons(
             acid = _translate(aligned, codons, codon, last)
             # The codon that a deletion joins stands last, unless it spells only the first one's amino acid.
             stands = last
-            if acid == _translate(reference, codons, codon, codon) != _translate(reference, codons, last, last):
+            if acid == acids[codon] != acids[last]:
                 stands = codon
             for one in range(codon, last + 1):
                 result = acid if one == stands else DASH
-                if result != _UNKNOWN and result != _translate(reference, codons, one, one):
+                if result != _UNKNOWN and result != acids[one]:
                     changes[count, _CODON], changes[count, _RESULT] = one, result
                     count += 1
         codon = last + 1
@@ -205,7 +213,6 @@ def _write(
     text: np.ndarray,
     changes: np.ndarray,
     genomes: int,
-    reference: np.ndarray,
     codons: Codons,
     prefixes: np.ndarray,
     prefix_offsets: np.ndarray,
@@ -226,7 +233,7 @@ def _write(
                     text[at] = DASH
                     at = write_number(text, at + 1, number - result - 1)
             else:
-                text[at] = _translate(reference, codons, codon, codon)
+                text[at] = codons.acids[codon]
                 at = write_number(text, at + 1, number) + 1
                 text[at - 1] = result
             text[at] = COMMA

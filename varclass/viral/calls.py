@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.compiled import compiled, wide
+from varclass.compiled import compiled, wide
 from varclass.genome.lineages import NO_PARENT
 from varclass.viral.readout import ABSENT, SEEN, Observed, best_haplotypes
 from varclass.viral.scheme import Scheme, Tree, carried_tokens

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from varclass.compiled import compiled, wide
 from varclass.genome.bases import N
-from varclass.genome.compiled import compiled, wide
 from varclass.genome.events import BASE, END, KIND, MISSING, START, append, tidy
 from varclass.genome.reference import Reference
 

@@ -16,7 +16,7 @@ from varclass.viral.scheme import Scheme
 from varclass.viral.tokens import Encoded, TokenSettings, VariantTokeniser
 
 KIND = "lineage"
-_CACHED_GENOMES = 8  # the network's arrays for this many fit a core's cache
+_CACHED_GENOMES = 16  # the network's arrays for this many fit a core's cache
 
 
 class Scored(NamedTuple):

@@ -11,6 +11,7 @@ from functools import reduce
 
 import numpy as np
 
+from varclass.compiled import compiled, wide
 from varclass.core.settings import DeviceName
 from varclass.dense_explainer import DenseExplainer
 from varclass.dense_model import DenseClassifier, Examples, train_dense
@@ -19,7 +20,6 @@ from varclass.explanation import Explanation
 from varclass.fitting import Job
 from varclass.genome import bases
 from varclass.genome.bases import BASE_NUMBER
-from varclass.genome.compiled import compiled, wide
 from varclass.genome.lineages import UNASSIGNED
 from varclass.io.fasta import Record
 from varclass.io.metadata import Entry

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.compiled import compiled, unsigned, wide
+from varclass.compiled import compiled, unsigned, wide
 from varclass.genome.events import BASE, DELETION, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
 from varclass.genome.lineages import NO_PARENT
 from varclass.viral.changes import LENGTH_SHIFT, START_SHIFT

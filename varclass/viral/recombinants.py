@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.compiled import compiled, wide
+from varclass.compiled import compiled, wide
 from varclass.viral.readout import SEEN, sum_along_tree, unit_evidence
 from varclass.viral.scheme import Scheme
 

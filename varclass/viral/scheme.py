@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from varclass.compiled import compiled
 from varclass.errors import VarclassError
 from varclass.genome.bases import GAP
-from varclass.genome.compiled import compiled
 from varclass.genome.lineages import NO_PARENT, Hierarchy, PangoNames
 from varclass.genome.qc import QcRules
 from varclass.genome.reference import Reference

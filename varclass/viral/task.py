@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from varclass.compiled import compiled, unsigned
 from varclass.core.network import Network, States
 from varclass.core.task import Batch, Score
-from varclass.genome.compiled import compiled, unsigned
 from varclass.genome.events import Genomes
 from varclass.genome.lineages import NO_PARENT
 from varclass.viral.damage import damaged_at_random

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varclass.compiled import compiled
 from varclass.genome.bases import N
-from varclass.genome.compiled import compiled
 from varclass.genome.events import AMBIGUOUS, END, KIND, MISSING, START
 from varclass.viral.changes import key_bases
 from varclass.viral.readout import (

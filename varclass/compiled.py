@@ -22,8 +22,8 @@ def _cache_folder() -> str:
 
     numba notices a change only in a function's own file, but its machine code also holds what it calls from others.
     """
-    package = Path(__file__).parent.parent
-    sources = (path.read_bytes() for path in sorted(package.glob("*/*.py")))
+    package = Path(__file__).parent
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
     digest = hashlib.sha256(b"".join(source for source in sources if b"@compiled" in source)).hexdigest()
     return str(Path(os.environ.get("NUMBA_CACHE_DIR") or package / "__pycache__") / f"compiled-{digest[:12]}")
 
