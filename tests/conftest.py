@@ -125,6 +125,15 @@ def write_toy_dataset(folder, tree=TOY_TREE, updated="2026-01-01"):
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _brief_calibration():
+    """The toy virus needs far fewer batches than a real one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("varclass.viral.training._CALIBRATION_BATCHES", 4)
+        patch.setattr("varclass.viral.task._BASELINE_BATCHES", 4)
+        yield
+
+
 @dataclass
 class Toy:
     dataset: Path

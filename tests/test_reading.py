@@ -105,6 +105,7 @@ def test_archives_are_read_and_a_cut_between_members_is_noticed(tmp_path):
     [
         "name\tlineage\na\tBA.2\nb c\tXBB\n",
         '\ufeffRun 7, December\r\n\r\n"Lineage";"age";"NAME "\r\nBA.2;40;a\r\n;;\r\n"XBB";;"b c"\r\n',
+        "```csv\nname,lineage\na,BA.2\nb c,XBB\n```\n",
         "sep=,\nname, lineage\na, BA.2\nname, lineage\nb c, XBB",
         '"name"\t"lineage"\r"a"\t"BA.2"\r"b c"\t"XBB"\r',
     ],

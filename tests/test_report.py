@@ -216,6 +216,18 @@ def test_the_sheet_matches_pipelines_headers(tmp_path, header, sample):
     assert (found and found.id) == sample
 
 
+def test_controls_as_labs_write_them(tmp_path):
+    kinds = {
+        "NTC2": "negative",
+        "Ｎｅｇａｔｉｖｅ": "negative",
+        "positive_control": "positive",
+        "post-mortem": "",
+        "swab": "",
+    }
+    (tmp_path / "s.csv").write_text("sample,sample type\n" + "".join(f"{kind},{kind}\n" for kind in kinds))
+    assert {one.id: one.control for one in SampleSheet(tmp_path / "s.csv").samples.values()} == kinds
+
+
 def test_a_run_with_nothing_called_and_a_bad_sheet(varclass, tmp_path):
     (tmp_path / "blank.fasta").write_text(">blank\nNNNN\n")
     assert varclass("report", tmp_path / "blank.fasta", "-o", tmp_path / "out").status == 0

@@ -88,6 +88,20 @@ def test_an_excluded_lineage_gets_its_parent_and_can_be_learnt_later(varclass, t
     assert before == after > 0
 
 
+def test_carrying_on_names_a_haplotype_that_genomes_had_shown(varclass, toy, tmp_path):
+    must("simulate", "--model", toy.model, "--lineage", "A.3", "-n", 3, "--private", 0, "-o", tmp_path / "a3.fasta")
+    (tmp_path / "old.tsv").write_text("strain,lineage\n" + "".join(f"simulated-0-{n},A\n" for n in (1, 2, 3)))
+    older = write_toy_dataset(tmp_path / "older", {"A": {"A.1": {}}})
+    labelled = ("--sequences", tmp_path / "a3.fasta", "--metadata", tmp_path / "old.tsv")
+    must("train", "--dataset", older, *labelled, "-o", tmp_path / "old", *QUICK)
+    must("train", "--from", tmp_path / "old", "--dataset", toy.dataset, "-o", tmp_path / "new", *QUICK)
+    old, new = (
+        varclass("predict", tmp_path / "a3.fasta", "--model", tmp_path / name).rows[0] for name in ("old", "new")
+    )
+    assert (old["lineage"], old["private_mutations"]) == ("A", "")
+    assert (new["lineage"], new["clade"]) == ("A.3", "A.3")
+
+
 def test_plain_kmers_need_no_reference(varclass, toy, tmp_path):
     roots = ("--lineage", "A.1.1", "--lineage", "A.2.1", "--lineage", "A.3")
     for name, seed in (("train", 1), ("test", 2)):

@@ -1,5 +1,6 @@
 """The command line. Each command is a thin module that imports its heavy parts only when it runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -78,6 +79,7 @@ def run() -> None:
     # A scheduler's SIGTERM then clears partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
     status = main()
     if status:
         # Python would try once more to flush to a closed pipe or a full disk, and print a traceback.

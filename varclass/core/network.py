@@ -24,7 +24,7 @@ class Tokens(NamedTuple):
     positions: Tensor | None = None  # (B, N) neighbours are about 1 apart; without them, order means nothing
 
     def to(self, device: torch.device) -> "Tokens":
-        return self._make(None if part is None else part.to(device, non_blocking=True) for part in self)
+        return Tokens(*(part if part is None else part.to(device, non_blocking=True) for part in self))  # type: ignore[arg-type]
 
 
 class States(NamedTuple):

@@ -16,6 +16,7 @@ from varclass.core.network import Network, States
 from varclass.core.settings import Architecture, TrainingSettings
 from varclass.core.snapshot import Snapshot
 from varclass.core.task import Batch, Task
+from varclass.errors import VarclassError
 
 _RAMP_STEPS = 50
 _ADVERSARIAL_RAMP_STEPS = 400
@@ -44,6 +45,8 @@ class Trainer:
     def carry_on(cls, model: Snapshot, settings: TrainingSettings, network: Network | None = None) -> "Trainer":
         """Start a new training from a finished model. `network` is that model's, if the task had to resize it."""
         trainer = cls(network or Network.restore(model), settings)
+        if settings.growth.fixed_heads not in (None, heads := len(trainer.network.heads)):
+            raise VarclassError(f"--heads: the model given to --from has {heads}; give that number, or leave it out")
         trainer.growth.resume(model.description["growth"], model.part("growth."))
         trainer.growth.restart_clock()
         return trainer

@@ -37,7 +37,7 @@ def read_errors(source: str) -> Iterator[None]:
         yield
     except (EOFError, tarfile.ReadError, zipfile.BadZipFile):
         raise VarclassError(f"{source}: the file is cut short or damaged; copy or download it again") from None
-    except (OSError, lzma.LZMAError, zlib.error, ZstdError, isal_zlib.error) as error:
+    except (OSError, lzma.LZMAError, zlib.error, ZstdError, isal_zlib.error) as error:  # type: ignore[misc]
         if isinstance(error, OSError) and error.strerror:
             raise VarclassError(f"{source}: {error.strerror}; check the path") from None
         raise VarclassError(f"{source}: the file is damaged ({error}); copy or download it again") from None

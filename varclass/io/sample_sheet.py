@@ -1,6 +1,7 @@
 """A run's sample sheet, and how its ids are found in the headers that consensus pipelines write."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +21,8 @@ _OPTIONAL = {
     "expected": ("expected lineage", "expected"),
 }
 _CONTROLS = {
-    "negative": re.compile(r"neg|ntc|nc$|blank|no.?template|water|-$"),
-    "positive": re.compile(r"pos|ptc|pc$|\+$"),
+    "negative": re.compile(r"(neg(ative)?|ntc|nc|blank|no.?template|water)(control|(?![a-z]))|-$"),
+    "positive": re.compile(r"(pos(itive)?|ptc|pc)(control|(?![a-z]))|\+$"),
 }
 _NO = {"", "no", "n", "false", "0", "none", "na", "n/a", "sample", "test"}
 
@@ -50,7 +51,7 @@ class SampleSheet:
 
 
 def _control(row: Row, path: Path) -> str:
-    cells = {name: cell.casefold() for name, cell in row.cells.items()}
+    cells = {name: unicodedata.normalize("NFKC", cell).casefold() for name, cell in row.cells.items()}
     for kind, pattern in _CONTROLS.items():
         if pattern.match(cells["control"]) or pattern.match(cells["type"]) or cells[kind] not in _NO:
             return kind

@@ -13,6 +13,7 @@ from varclass.errors import VarclassError
 from varclass.io.files import display_name, open_input
 
 MAX_LINE_CHARACTERS = 10_000_000
+_NAMED_HEADINGS = 6
 _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_ROWS = 30
 
@@ -39,11 +40,11 @@ def parse_table(handle: IO[bytes], source: str, required: Columns, optional: Col
         if name not in found:
             present = ", ".join(head[header][:12])[:200] if head else "nothing"
             raise VarclassError(
-                f"{source}: has no {' or '.join(map(repr, headings))} column (found: {present}); add it"
+                f"{source}: has no {' or '.join(map(repr, headings[:_NAMED_HEADINGS]))} column (found: {present}); add it"
             )
     absent = dict.fromkeys(optional or {}, "")
     for number, row in enumerate(chain(head[header + 1 :], rows), start=header + 2):
-        if any(cell.strip() for cell in row) and row != head[header]:
+        if any(cell.strip() for cell in row) and row != head[header] and not row[0].startswith("```"):
             yield Row(number, absent | {name: row[at].strip() if at < len(row) else "" for name, at in found.items()})
 
 

@@ -92,12 +92,12 @@ def shares_over_time(dated: Sequence[tuple[str, str]]) -> tuple[str, dict[str, C
 
 def tree_layout(tree: Any, width: float, row: float) -> tuple[str, list[tuple[int, float, float]], float]:
     """The branches as one path, each tip's index and place, and the width of one SNP."""
-    x, y, tips = {id(tree): 0.0}, {}, list(tree.tips())
+    x, tips = {id(tree): 0.0}, list(tree.tips())
     for node in tree.preorder(include_self=False):
         x[id(node)] = x[id(node.parent)] + max(node.length or 0, 0)
     scale = width / max(*x.values(), 1)
-    y |= {id(tip): row * (index + 0.5) for index, tip in enumerate(tips)}
-    path = []
+    y = {id(tip): row * (index + 0.5) for index, tip in enumerate(tips)}
+    path: list[str] = []
     for node in tree.postorder():
         if node.children:
             y[id(node)] = (y[id(node.children[0])] + y[id(node.children[-1])]) / 2

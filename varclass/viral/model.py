@@ -42,6 +42,11 @@ class LineageModel:
         self.tokeniser = VariantTokeniser(self.scheme, TokenSettings(**file.document["tokens"]))
         self.temperature: float = file.document["temperature"]
         self.network = FrozenNetwork(snapshot_of(file))
+        # Compiled code trusts these sizes.
+        if file.document["tokens"]["length"] <= self.scheme.tiles or self.network.offsets.shape[1] != len(
+            LEAST_OUTPUTS
+        ):
+            raise VarclassError(f"{file.id}: the model is malformed; copy it again or retrain it")
         self._vote = _on_gpu(file) if device == "cuda" else self._vote_on_cpu
 
     def score(self, genomes: Genomes) -> Scored:

@@ -43,6 +43,8 @@ def train_recipe(recipe: Recipe, job: Job) -> ModelFile:
         start.document["label"] if start else None,
         bool(recipe.labelled or recipe.shards),
     )
+    if recipe.files.barcodes and not draft.pango:
+        job.on_message("Without --aliases, lineages that only the barcodes name get no place in the hierarchy")
     genomes: list[LabelledGenome] = []
     if recipe.labelled:
         genomes = list(align_labelled(recipe.labelled, draft.reference))

@@ -35,7 +35,7 @@ def add_tree(draft: Draft, dataset: Dataset, label: str) -> None:
     frequencies: dict[int, float] = {}
     for node, lineage, keys in zip(nodes, lineages, draft.keys_from(_sequences(draft, dataset)), strict=True):
         parent = NO_PARENT if node.parent == NO_PARENT else places[node.parent]
-        place = draft.merge(Haplotype(keys, lineage, parent, str(node.attributes.get("clade_membership", ""))))
+        place = draft.merge(Haplotype(keys, lineage, parent, _clade(node)))
         places.append(place)
         if has_priors:  # twins repeat one prior
             frequencies[place] = max(
@@ -61,7 +61,26 @@ def add_tree(draft: Draft, dataset: Dataset, label: str) -> None:
         draft.found(lineage, None if is_root else lineages[above], facts)
         if before:
             draft.adopt(lineage, before)
+            if places[founder] < before and draft.founder(lineage).learnt:
+                draft.founder(lineage).lineage = lineage  # labelled genomes had shown it before it had a name
+    _renew_clades(draft, dict(zip(places, map(_clade, nodes), strict=True)), before)
     draft.updated = max(draft.updated, dataset.updated)
+
+
+def _clade(node: Node) -> str:
+    return str(node.attributes.get("clade_membership", ""))
+
+
+def _renew_clades(draft: Draft, in_tree: Mapping[int, str], before: int) -> None:
+    """A clade that the older haplotypes lack reaches those that the tree puts in it, and their descendants."""
+    older = draft.haplotypes[:before]
+    former = [haplotype.clade for haplotype in older]
+    new = set(in_tree.values()) - {"", *former}
+    for index, haplotype in enumerate(older):
+        if in_tree.get(index) in new:
+            haplotype.clade = in_tree[index]
+        elif index not in in_tree and haplotype.parent != NO_PARENT and former[haplotype.parent] == haplotype.clade:
+            haplotype.clade = older[haplotype.parent].clade
 
 
 def _name(value: object) -> str:
