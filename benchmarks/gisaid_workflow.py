@@ -1,5 +1,6 @@
 """Runs the workflow on the training set repacked as a GISAID tar, and checks its labels against the plain files'."""
 
+import json
 import subprocess
 import sys
 import tarfile
@@ -28,12 +29,14 @@ def main() -> None:
         with tarfile.open(work / "gisaid.tar", "w") as archive:
             for path in sorted(work.glob("1.*")):
                 archive.add(path, path.name)
-        settings = [
-            f"scheme={{dataset: {files.dataset}, aliases: {files.aliases}}}",
-            "labelled={sequences: gisaid.tar}",
-        ]
-        settings += ["train={steps: 200}", "split={test_share: 0.03, rare: 30}"]
-        command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "2", "--config", *settings]
+        settings = {
+            "scheme": {"dataset": str(files.dataset), "aliases": str(files.aliases)},
+            "labelled": {"sequences": "gisaid.tar"},
+            "split": {"test_share": 0.03, "rare": 30},
+            "train": {"steps": 200},
+        }
+        (work / "config.json").write_text(json.dumps(settings))
+        command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "-c2", "--configfile", "config.json"]
         subprocess.run(command, cwd=work, check=True)
         varclass("ingest", train / "sequences.fasta.xz", "--metadata", train / "metadata.tsv", "-o", work / "plain")
         packed, plain = (

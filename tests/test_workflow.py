@@ -34,7 +34,7 @@ def test_the_example_runs_once_and_a_setting_reruns_only_what_depends_on_it(tmp_
     assert "Growth" in (results / "model.html").read_text()
     assert planned(tmp_path) == set()
     assert planned(tmp_path, "--config", "run={lab: Another}") == {"lab_report"}
-    assert planned(tmp_path, "--config", "train={steps: 50}") == {
+    assert planned(tmp_path, "--config", "train={growth: paper}") == {
         "train",
         "evaluate",
         "model_report",
