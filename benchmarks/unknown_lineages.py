@@ -68,12 +68,21 @@ def measure(shared: Path, work: Path) -> Iterator[str]:
     )
     model = train("no-xfg", *(f"--exclude-lineage={name}" for name in (*chosen, "XFG")))
     before = calls(model)
-    ancestral = [
-        row["lineage"] in hierarchy.ancestry(label) for label, row in before if hierarchy.descends(label, chosen)
-    ]
+    parents = {
+        name
+        for root in hierarchy.names
+        for one in hierarchy.pango.recombinant_parents(root)
+        for name in hierarchy.ancestry(one)
+    }
+    childless = [name for name in chosen if name not in parents]
+    every, ordinary = (
+        [row["lineage"] in hierarchy.ancestry(label) for label, row in before if hierarchy.descends(label, names)]
+        for names in (chosen, childless)
+    )
     yield (
         f"- Without {SUBLINEAGES} sublineages, drawn at random from those with {GENOMES[0]} to {GENOMES[-1]} genomes, "
-        f"{np.mean(ancestral):.1%} of their {len(ancestral)} genomes get the parent or another ancestor."
+        f"{np.mean(every):.1%} of their {len(every)} genomes get the parent or another ancestor. For the {len(childless)} "
+        f"of them that gave rise to no recombinant, it is {np.mean(ordinary):.1%} of {len(ordinary)}."
     )
 
     with dataset_server(shared, work / "server") as server:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -29,6 +30,13 @@ def _cache_folder() -> str:
 
 
 _CACHE_FOLDER = _cache_folder()
+if (
+    sys.stderr
+    and sys.stderr.isatty()
+    and os.access(Path(_CACHE_FOLDER).parent, os.W_OK)
+    and not Path(_CACHE_FOLDER).exists()
+):
+    print("varclass: compiling its fast loops, which takes about a minute, once", file=sys.stderr)
 
 
 def compiled(function: Function) -> Function:

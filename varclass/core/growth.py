@@ -93,10 +93,11 @@ class Growth:
         self.state = GrowthState(**{**state, "layers": layers, "events": list(state["events"])})
         self.tensors = {name: torch.tensor(array, device=self.network.device) for name, array in arrays.items()}
 
-    def restart_clock(self) -> None:
-        """Carry a grown network into a new training, whose steps count from 0."""
+    def restart_clock(self, same_task: bool) -> None:
+        """Carry a grown network into a new training, whose steps count from 0. Only a new task resets θ_w."""
         state = self.state
-        state.last_change, state.best_error, state.task_start, state.wasted_births = 0, _NO_ERROR_YET, 0, 0
+        state.last_change, state.best_error, state.task_start = 0, _NO_ERROR_YET, 0
+        state.wasted_births = state.wasted_births if same_task else 0
         for layer in self.state.layers:
             for head in layer.heads:
                 head.born, head.checks, head.low_since = 0, 0, None

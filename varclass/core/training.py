@@ -42,13 +42,15 @@ class Trainer:
         self._optimiser = self._new_optimiser()
 
     @classmethod
-    def carry_on(cls, model: Snapshot, settings: TrainingSettings, network: Network | None = None) -> "Trainer":
+    def carry_on(
+        cls, model: Snapshot, settings: TrainingSettings, network: Network | None = None, same_task: bool = False
+    ) -> "Trainer":
         """Start a new training from a finished model. `network` is that model's, if the task had to resize it."""
         trainer = cls(network or Network.restore(model), settings)
         if settings.growth.fixed_heads not in (None, heads := len(trainer.network.heads)):
             raise VarclassError(f"--heads: the model given to --from has {heads}; give that number, or leave it out")
         trainer.growth.resume(model.description["growth"], model.part("growth."))
-        trainer.growth.restart_clock()
+        trainer.growth.restart_clock(same_task)
         return trainer
 
     @classmethod

@@ -60,7 +60,9 @@ def train_lineages(
     job = job.with_default_steps(int(np.clip(len(training) // 3, *_STEPS_RANGE)))
 
     def trainer() -> Trainer:
-        return Trainer.carry_on(snapshot_of(start), job.settings) if start else new_trainer(tokeniser, job)
+        if start is None:
+            return new_trainer(tokeniser, job)
+        return Trainer.carry_on(snapshot_of(start), job.settings, same_task=bool(inherited))
 
     trained = fit(job, LineageTask(tokeniser, training, own), trainer)
     checks = _HeldOut(LineageTask(tokeniser, held_out, None), trained.network, job.settings.seed)
