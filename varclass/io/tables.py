@@ -39,9 +39,8 @@ def parse_table(handle: IO[bytes], source: str, required: Columns, optional: Col
     for name, headings in required.items():
         if name not in found:
             present = ", ".join(head[header][:12])[:200] if head else "nothing"
-            raise VarclassError(
-                f"{source}: has no {' or '.join(map(repr, headings[:_NAMED_HEADINGS]))} column (found: {present}); add it"
-            )
+            wanted = " or ".join(map(repr, headings[:_NAMED_HEADINGS]))
+            raise VarclassError(f"{source}: has no {wanted} column (found: {present}); add it")
     absent = dict.fromkeys(optional or {}, "")
     for number, row in enumerate(chain(head[header + 1 :], rows), start=header + 2):
         if any(cell.strip() for cell in row) and row != head[header] and not row[0].startswith("```"):
