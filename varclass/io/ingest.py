@@ -17,19 +17,12 @@ FORMAT_VERSION = 1
 
 
 @contextmanager
-def fasta_writer(path: Path) -> Iterator[Callable[[Record], object]]:
-    """Genomes of one virus repeat each other, so even zstd's quick level shrinks them a hundredfold."""
-    with xopen(path, "wb", threads=0) as handle:
-        yield lambda record: handle.write(b">%b\n%b\n" % (record.name.encode(), b"".join(record.sequence.split())))
-
-
-@contextmanager
 def labelled_writer(sequences: Path, metadata: Path) -> Iterator[Callable[[Record, Entry], None]]:
     """Rows are named by the whole header, so that the two files join exactly."""
-    with fasta_writer(sequences) as write_record, open_output(metadata) as table:
+    with xopen(sequences, "wb", threads=0) as fasta, open_output(metadata) as table:
 
         def write(record: Record, entry: Entry) -> None:
-            write_record(record)
+            fasta.write(b">%b\n%b\n" % (record.name.encode(), b"".join(record.sequence.split())))
             table.write(tsv_line((record.name, entry.label, entry.date, entry.as_of)))
 
         table.write(tsv_line(("strain", "lineage", "date", "labelled_as_of")))

@@ -31,6 +31,6 @@ def read_genomes(
             from varclass.io.reads import read_alignments, read_variants
 
             if path in variants:
-                yield read_variants(path, next(remaining), reference, min_depth)
+                yield read_variants(path, _VARIANTS.sub("", path.name), next(remaining), reference, min_depth)
             else:
                 yield read_alignments(path, reference, min_depth)

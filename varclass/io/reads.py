@@ -1,7 +1,6 @@
 """A consensus from mapped reads or called variants. A site without enough reads is N, never the reference."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -111,7 +110,7 @@ def _add_read(pile: _Pile, read: Any) -> None:
         site += size if operation in (*_MATCHES, _DELETE, _SKIP) else 0
 
 
-def read_variants(path: Path, mask: Path, reference: str, min_depth: int) -> Record:
+def read_variants(path: Path, name: str, mask: Path, reference: str, min_depth: int) -> Record:
     """A VCF of one sample says nothing of uncovered sites, so a mask must."""
     nominal = 1000.0 * min_depth  # the pile holds shares of this depth
     rows = _ROWS[np.frombuffer(reference.encode(), np.uint8)]
@@ -137,7 +136,7 @@ def read_variants(path: Path, mask: Path, reference: str, min_depth: int) -> Rec
                 for new, share in zip(variant.alts or (), shares, strict=True):
                     _add_allele(pile, start, old, new.upper(), share * nominal)
     pile.counts = pile.counts.clip(min=0) * ~unread
-    return pile.record(re.sub(r"\.(vcf(\.gz)?|bcf)$", "", path.name, flags=re.IGNORECASE), min_depth)
+    return pile.record(name, min_depth)
 
 
 def _allele_shares(fields: dict[str, Any], alleles: int) -> list[float] | None:

@@ -39,13 +39,12 @@ class LineageModel:
     def __init__(self, file: ModelFile, device: DeviceName = "auto") -> None:
         """Alignment and the readout run on the CPU and take most of the time, so `auto` leaves the network there."""
         self.file, self.scheme = file, scheme_of(file)
-        self.tokeniser = VariantTokeniser(self.scheme, TokenSettings(**file.document["tokens"]))
+        tokens = TokenSettings(**file.document["tokens"])
+        self.tokeniser = VariantTokeniser(self.scheme, tokens)
         self.temperature: float = file.document["temperature"]
         self.network = FrozenNetwork(snapshot_of(file))
         # Compiled code trusts these sizes.
-        if file.document["tokens"]["length"] <= self.scheme.tiles or self.network.offsets.shape[1] != len(
-            LEAST_OUTPUTS
-        ):
+        if tokens.length <= self.scheme.tiles or self.network.offsets.shape[1] != len(LEAST_OUTPUTS):
             raise VarclassError(f"{file.id}: the model is malformed; copy it again or retrain it")
         self._vote = _on_gpu(file) if device == "cuda" else self._vote_on_cpu
 

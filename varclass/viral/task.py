@@ -91,28 +91,27 @@ class LineageTask:
             ),
             strict=True,
         )
-        own_array, shift_array = np.array(own), np.array(shifts, np.float32)
-        observed, nearest = self._first_look(events, own_array, shift_array)
-        encoded = self.tokeniser.encode(observed, nearest)
-        false = np.zeros(encoded.mask.shape, np.float32)
+        batch = self.batch_of(events, genomes, own, shifts)
+        positions, tiles = np.asarray(batch.tokens.positions), self.scheme.tiles
+        false = np.zeros(positions.shape, np.float32)
         for lane in range(size):
-            _mark_false(
-                cuts[lane] * (self.scheme.tiles / len(self.scheme.reference)),
-                encoded.positions[lane],
-                self.scheme.tiles,
-                false[lane],
-            )
-        targets = Targets(
-            observed, encoded.places, self._labels.allowed(genomes), own_array, shift_array, torch.from_numpy(false)
-        )
-        return Batch(as_tokens(encoded), targets)
+            _mark_false(cuts[lane] * (tiles / len(self.scheme.reference)), positions[lane], tiles, false[lane])
+        return batch._replace(targets=batch.targets._replace(false=torch.from_numpy(false)))
 
-    def batch_of(self, events: Sequence[np.ndarray], genomes: Sequence[LabelledGenome]) -> Batch:
-        """For measuring: held-out genomes, damaged by the caller."""
-        own, shifts = np.zeros(len(events), np.int64), np.zeros(len(events), np.float32)
-        observed, nearest = self._first_look(events, own, shifts)
+    def batch_of(
+        self,
+        events: Sequence[np.ndarray],
+        genomes: Sequence[LabelledGenome],
+        own: Sequence[int] | None = None,
+        shifts: Sequence[float] | None = None,
+    ) -> Batch:
+        """`events` are the genomes' own, already damaged. Genomes that were held out need no `own` or `shifts`."""
+        zeros = [0] * len(events)
+        haplotypes, by = np.array(own or zeros), np.array(shifts or zeros, np.float32)
+        observed, nearest = self._first_look(events, haplotypes, by)
         encoded = self.tokeniser.encode(observed, nearest)
-        return Batch(as_tokens(encoded), Targets(observed, encoded.places, self._labels.allowed(genomes), own, shifts))
+        targets = Targets(observed, encoded.places, self._labels.allowed(genomes), haplotypes, by)
+        return Batch(as_tokens(encoded), targets)
 
     def undamaged(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Observed, np.ndarray]]:
         """About `count` genomes as they are, in batches, with their nearest haplotypes."""
