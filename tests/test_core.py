@@ -107,12 +107,21 @@ def test_batched_heads_match_a_loop_over_unpadded_sequences(positions):
 
 @pytest.mark.parametrize("change", [{}, {"attention": "uniform"}, {"mixer": "mlp"}])
 @pytest.mark.parametrize("positions", [False, True])
-def test_numpy_inference_matches_torch(change, positions):
+def test_compiled_inference_matches_torch(change, positions):
     network, tokens = random_network(replace(ARCHITECTURE, **change)), random_tokens(positions)
     frozen = FrozenNetwork(snapshot(network))
     votes = frozen.votes(frozen(*(None if part is None else part.numpy() for part in tokens)))
     expected = network.votes(network(tokens).centroids).detach()
     np.testing.assert_allclose(votes.swapaxes(0, 1)[:, tokens.mask], expected[:, tokens.mask], atol=2e-4)
+
+
+def test_inference_refuses_sizes_that_would_lead_it_out_of_bounds():
+    stored, tokens = snapshot(random_network()), [part.numpy() for part in random_tokens()]
+    with pytest.raises(ValueError, match="tokens"):
+        FrozenNetwork(stored)(tokens[0] + ARCHITECTURE.vocabulary, *tokens[1:])
+    for name in ("network.embedding", "network.layers.0.heads.1.value", "network.layers.1.heads.0.prototypes"):
+        with pytest.raises(ValueError, match="shape"):
+            FrozenNetwork(replace(stored, arrays=stored.arrays | {name: stored.arrays[name][:-1]}))
 
 
 def test_no_output_bypasses_the_heads():

@@ -6,14 +6,16 @@ import varclass
 PACKAGE = Path(varclass.__file__).parent
 LAYERS = [
     {"errors", "defaults", "compiled"},
-    {"core", "genome", "io"},
+    {"vectors"},
+    {"core", "genome"},
+    {"io"},
     {"dense_model", "dense_explainer", "explanation", "fitting", "batching", "models", "summary"},
     {"viral", "text"},
     {"report"},
     {"prediction"},
     {"api", "cli"},
 ]
-SHARED_LAYER = 2  # the only one whose members may import each other
+SHARED_LAYER = 4  # the only one whose members may import each other
 
 
 def test_imports_run_one_way():

@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
+import numba.extending
 import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,6 +17,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 unsigned = cast(Callable[[Any], int], np.uint64)
 wide = cast(Callable[[Any], int], np.int64)
 
+# A function that emits machine code itself. It is defined on types, after a typing context, and called on values.
+intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], numba.extending.intrinsic)
+Lowering: TypeAlias = tuple[Any, Callable[..., Any]]  # what one returns: a signature, and what emits its code
+
 
 def _cache_folder() -> str:
     """A folder for this exact source.
@@ -25,7 +29,9 @@ def _cache_folder() -> str:
     """
     package = Path(__file__).parent
     sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"@compiled" in source)).hexdigest()
+    digest = hashlib.sha256(
+        b"".join(source for source in sources if b"@compiled" in source or b"@intrinsic" in source)
+    ).hexdigest()
     return str(Path(os.environ.get("NUMBA_CACHE_DIR") or package / "__pycache__") / f"compiled-{digest[:12]}")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
+from varclass.core.credit import credit
 from varclass.core.inference import FrozenNetwork
 from varclass.explanation import Explanation, Margin, head_ids, part, strongest_first, view_heads
 from varclass.fitting import snapshot_of
@@ -13,7 +14,8 @@ from varclass.io.model_file import ModelFile
 
 class DenseExplainer:
     def __init__(self, model: ModelFile) -> None:
-        self._model, self._network = model, FrozenNetwork(snapshot_of(model))
+        with model.parsing():
+            self._model, self._network = model, FrozenNetwork(snapshot_of(model))
 
     def __call__(self, name: str, ids: np.ndarray, tokens: Sequence[str]) -> Explanation:
         """`ids` (n, slots) are those of the n `tokens`. The prior is what the heads give tokens with no content."""
@@ -25,7 +27,8 @@ class DenseExplainer:
         pooling, offsets = len(ids) ** -0.5, network.offsets.sum(0)
         scores = pooling * np.einsum("hvn,hvc->c", trace.centroids[0], network.readouts) + offsets
         call, rival = np.argsort(-scores)[:2]
-        votes, empty = network.credit(trace, pooling * (network.readouts[..., call] - network.readouts[..., rival]))
+        directions = pooling * (network.readouts[..., call] - network.readouts[..., rival])
+        votes, empty = credit(network.weights, trace, directions)
         parts = strongest_first([part(token, "", votes[:, at]) for at, token in enumerate(tokens)])
         prior = empty + float(offsets[call] - offsets[rival])
         margin = Margin("runner_up", labels[rival], float(scores[call] - scores[rival]), parts, [], prior)

@@ -100,9 +100,7 @@ def view_heads(
     """For a batch of one. `names` has the tokens worth naming, and `bins` each token's place in the attention track."""
     named = np.array(list(names), np.int64)
     views = []
-    for head, attention, weights in zip(
-        ids, np.concatenate(trace.attention, 1)[0], np.concatenate(trace.assignments, 1)[0], strict=True
-    ):
+    for head, attention, weights in zip(ids, trace.attention[0], trace.assignments[0], strict=True):
         received, usage = attention[:, mask].mean(1), weights[:, mask].mean(1)
         links = attention[np.ix_(named, named)] * (1 - np.eye(len(named)))
         strongest = [divmod(int(flat), len(named)) for flat in np.argsort(-links, axis=None)[:_TOP_PAIRS]]

@@ -3,178 +3,193 @@
 Importing torch takes longer than classifying a few thousand genomes. Here each sequence is also computed apart from
 its batch mates, so they can't change its last digits. The tests hold this to `Network`.
 
-Shapes: B sequences, H heads, N tokens, d the width, v the head dimension, K prototypes.
+Shapes: B sequences, H heads (of all layers), N tokens, d the width, v the head dimension, K prototypes.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from varclass.compiled import compiled
+from varclass.compiled import compiled, unsigned
+from varclass.core.kernels import add_product, fill_rows, normalise_columns, softmax_columns
 from varclass.core.settings import PADDING_SCORE, TEMPERATURE_RANGE, Architecture
 from varclass.core.snapshot import Snapshot
+from varclass.vectors import LANES, load, store
 
-_PATH_STEPS = 32
-_FLOOR = np.float32(-30)
-_TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in range(6, 0, -1))
-_SMALLEST_EXPONENT = -60.0  # below this, exp would give denormals, which are slow
+QUERY, KEY, VALUE, OWN = range(4)
 
 
 class Trace(NamedTuple):
     centroids: np.ndarray  # (B, H, v, N)
-    attention: list[np.ndarray]  # for each layer (B, H, keys, queries)
-    assignments: list[np.ndarray]  # for each layer (B, H, K, N)
-    contents: list[tuple[np.ndarray, np.ndarray]]  # for each layer, the values and own content (B, H, v, N)
+    attention: np.ndarray  # (B, H, keys, queries)
+    assignments: np.ndarray  # (B, H, K, N)
+    projected: np.ndarray  # (B, H, 4, v, N) queries, keys, values and own content
 
 
-class _Layer(NamedTuple):
-    projections: np.ndarray  # (4·H·v, d) queries, keys, values and own content
-    prototypes: np.ndarray  # (H, K, v)
-    temperatures: np.ndarray  # (H, 1, 1)
-    reaches: np.ndarray  # (H)
-    hidden: np.ndarray | None  # (H, K, v) where an MLP stands in for DDCL
-    to_next_layer: np.ndarray  # (d, H·v)
+class Weights(NamedTuple):
+    embedding: np.ndarray  # (vocabulary, d)
+    feature_embedding: np.ndarray  # (d, features)
+    layer_offsets: np.ndarray  # (layers + 1) into the heads
+    projections: np.ndarray  # (H, 4, v, d)
+    slopes: np.ndarray  # (H) what a unit of distance takes from an attention score
+    to_logits: np.ndarray  # (H, K, v) with the biases: −‖z − p‖² / T, less the ‖z‖² that a softmax ignores
+    biases: np.ndarray  # (H, K)
+    prototypes: np.ndarray  # (H, v, K)
+    to_next_layer: np.ndarray  # (H, d, v)
+    is_mlp: bool  # whether the logits pass through a ReLU, in place of DDCL's softmax
 
 
 class FrozenNetwork:
     def __init__(self, snapshot: Snapshot) -> None:
+        """Raises ValueError if the arrays don't fit the architecture: compiled code trusts their sizes."""
         description, arrays = snapshot.description["network"], snapshot.part("network.")
-        self.architecture = Architecture(**description["architecture"])
-        self._embedding, self._feature_embedding = arrays["embedding"], arrays["feature_embedding"]
-        self._layers: list[_Layer] = []
-        every_head = []
-        for index, ranks in enumerate(description["ranks"]):
-            heads = [snapshot.part(f"network.layers.{index}.heads.{head}.") for head in range(len(ranks))]
-            self._layers.append(self._stack(heads))
-            every_head += heads
-        self.readouts = np.stack([head["readout"] for head in every_head])  # (H, v, outputs)
-        self.reaches = np.concatenate([layer.reaches for layer in self._layers])
-        self.offsets = np.stack([head["offset"] for head in every_head])  # (H, outputs)
+        sizes = self.architecture = Architecture(**description["architecture"])
+        width, dim, count = sizes.width, sizes.head_dim, sizes.prototypes
+        heads = [
+            snapshot.part(f"network.layers.{layer}.heads.{head}.")
+            for layer, ranks in enumerate(description["ranks"])
+            for head in range(len(ranks))
+        ]
 
-    def _stack(self, heads: list[dict[str, np.ndarray]]) -> _Layer:
-        def rows(head: dict[str, np.ndarray], name: str) -> np.ndarray:
-            rank = head[name].shape[1]
-            scale = np.float32(rank**-0.5 if name == "query" else 1)
-            return np.pad(head[name].T * scale, ((0, self.architecture.head_dim - rank), (0, 0)))
+        def stacked(name: str, *shape: int) -> np.ndarray:
+            return np.reshape([head[name] for head in heads], (len(heads), *shape))
 
-        return _Layer(
-            np.concatenate([rows(head, name) for name in ("query", "key", "value", "own") for head in heads]),
-            np.stack([head["prototypes"] for head in heads]),
-            np.exp([head["log_temperature"] for head in heads]).clip(*TEMPERATURE_RANGE).reshape(-1, 1, 1),
-            np.exp([head["log_reach"] for head in heads]),
-            np.stack([head["hidden"].T for head in heads]) if self.architecture.mixer == "mlp" else None,
-            np.concatenate([head["to_next_layer"] for head in heads]).T,
+        for head in heads:
+            # Zero columns bring heads of lower rank to one size without changing their scores.
+            rank = head["query"].shape[1]
+            head["query"] = np.pad(head["query"], ((0, 0), (0, dim - rank))) / np.sqrt(rank, dtype=np.float32)
+            head["key"] = np.pad(head["key"], ((0, 0), (0, dim - rank)))
+        self.readouts, self.offsets = stacked("readout", dim, sizes.outputs), stacked("offset", sizes.outputs)
+        self.reaches = np.exp(stacked("log_reach"))
+        projections = np.stack([stacked(name, width, dim).mT for name in ("query", "key", "value", "own")], axis=1)
+        slopes, prototypes = 1 / self.reaches, stacked("prototypes", count, dim)
+        if sizes.attention == "uniform":
+            projections[:, QUERY] = slopes[:] = 0
+        if sizes.mixer == "mlp":
+            to_logits, biases = stacked("hidden", dim, count).mT, np.zeros((len(heads), count))
+        else:
+            scaled = prototypes / np.exp(stacked("log_temperature", 1, 1)).clip(*TEMPERATURE_RANGE)
+            to_logits, biases = 2 * scaled, -(scaled * prototypes).sum(-1)
+        self.weights = Weights(
+            _floats(arrays["embedding"].reshape(sizes.vocabulary, width)),
+            _floats(arrays["feature_embedding"].reshape(sizes.features, width).T),
+            np.cumsum([0, *map(len, description["ranks"])]),
+            _floats(projections),
+            _floats(slopes),
+            _floats(to_logits),
+            _floats(biases),
+            _floats(prototypes.mT),
+            _floats(stacked("to_next_layer", dim, width).mT),
+            sizes.mixer == "mlp",
         )
 
     def __call__(
         self, ids: np.ndarray, mask: np.ndarray, features: np.ndarray | None = None, positions: np.ndarray | None = None
     ) -> Trace:
-        stream = self._embedding[ids[..., 0]]
-        for slot in range(1, ids.shape[-1]):
-            stream += self._embedding[ids[..., slot]]
-        if features is not None:
-            stream += features @ self._feature_embedding
-        places = np.zeros(mask.shape, np.float32) if positions is None else positions
-        centroids, attention, assignments, contents = [], [], [], []
-        for layer in self._layers:
-            projected = (layer.projections @ _normalise(stream).mT).reshape(
-                len(ids), 4, len(layer.prototypes), -1, ids.shape[1]
-            )
-            queries, keys, values, own = projected.swapaxes(0, 1)
-            scores = keys.mT @ queries
-            if self.architecture.attention == "uniform":
-                scores[:], places = 0, np.zeros_like(places)
-            _attend(scores, places, mask, layer.reaches)
-            contents.append((values, own))
-            attention.append(scores)
-            assignments.append(_mix(layer, values @ attention[-1] + own))
-            centroids.append(layer.prototypes.mT @ assignments[-1])
-            if layer is not self._layers[-1]:
-                stream = stream + (layer.to_next_layer @ centroids[-1].reshape(len(ids), -1, ids.shape[1])).mT
-        return Trace(np.concatenate(centroids, axis=1), attention, assignments, contents)
+        return self._run(ids, mask, features, positions, len(ids))
+
+    def outputs(self, ids: np.ndarray, mask: np.ndarray, features: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The votes summed over the heads (B, N, outputs), without the cost of keeping each sequence's trace."""
+        centroids = self._run(ids, mask, features, positions, 1).centroids.reshape(len(ids), -1, ids.shape[1])
+        return centroids.mT @ self.readouts.reshape(-1, self.architecture.outputs) + self.offsets.sum(0)
 
     def votes(self, trace: Trace) -> np.ndarray:
         """Each head's outputs for each token: (B, H, N, outputs)."""
         return trace.centroids.mT @ self.readouts + self.offsets[:, None]
 
-    def credit(self, trace: Trace, directions: np.ndarray) -> tuple[np.ndarray, float]:
-        """For a batch of one, split Σ direction · centroid among the tokens whose content caused it: (H, N).
-
-        Attention carries a token's content into the states of others, so their votes are traced back along the
-        gradient, averaged over the path from an empty state. Also returns what empty states would have given.
-        """
-        credits, empty = [], 0.0
-        per_layer = np.split(directions, np.cumsum([len(layer.prototypes) for layer in self._layers])[:-1])
-        path = ((np.arange(_PATH_STEPS) + 0.5) / _PATH_STEPS)[:, None, None, None]
-        for layer, direction, attention, (values, own) in zip(
-            self._layers, per_layer, trace.attention, trace.contents, strict=True
-        ):
-            worth, states = layer.prototypes @ direction[..., None], values @ attention + own  # worth is (H, K, 1)
-            along = _mix(layer, path * states)
-            deviations = along * (worth - (along * worth).sum(-2, keepdims=True))
-            gradients = 2 / layer.temperatures * (layer.prototypes.mT @ deviations.mean(0))
-            carried = (attention * (values.mT @ gradients))[0]  # (H, from, to)
-            start, end = ((_mix(layer, one) * worth).sum(-2)[0] for one in (0 * states, states))
-            credits.append(end - start - carried.sum(1) + carried.sum(2))
-            empty += float(start.sum())
-        return np.concatenate(credits), empty
+    def _run(
+        self, ids: np.ndarray, mask: np.ndarray, features: np.ndarray | None, positions: np.ndarray | None, kept: int
+    ) -> Trace:
+        sizes, heads, tokens = self.architecture, len(self.reaches), ids.shape[1]
+        features = np.zeros((*mask.shape, sizes.features), np.float32) if features is None else features
+        if ids.max() >= sizes.vocabulary or features.shape[-1] != sizes.features:
+            raise ValueError("the tokens are not this network's")
+        trace = Trace(
+            np.zeros((len(ids), heads, sizes.head_dim, tokens), np.float32),
+            np.empty((kept, heads, tokens, tokens), np.float32),
+            np.empty((kept, heads, sizes.prototypes, tokens), np.float32),
+            np.empty((kept, heads, 4, sizes.head_dim, tokens), np.float32),
+        )
+        positions = np.zeros(mask.shape, np.float32) if positions is None else positions
+        _forward(ids.astype(np.int64, copy=False), mask, _floats(features.mT), positions, self.weights, trace)
+        return trace
 
 
-@compiled
-def _attend(scores: np.ndarray, positions: np.ndarray, mask: np.ndarray, reaches: np.ndarray) -> None:
-    """Turn scores (B, H, keys, queries) into attention, in place. Every inner loop runs along the queries."""
-    size = scores.shape[2]
-    top, total = np.empty(size, np.float32), np.empty(size, np.float32)
-    for row in range(len(scores)):
-        for head in range(len(reaches)):
-            slope = np.float32(1 / reaches[head])
-            top[:], total[:] = -np.inf, 0
-            for key in range(size):
-                at, padding = positions[row, key], np.float32(0 if mask[row, key] else PADDING_SCORE)
-                for query in range(size):
-                    score = scores[row, head, key, query] + padding - slope * abs(positions[row, query] - at)
-                    scores[row, head, key, query] = score
-                    top[query] = score if score > top[query] else top[query]
-            for key in range(size):
-                for query in range(size):
-                    scores[row, head, key, query] = weight = _exp(scores[row, head, key, query] - top[query])
-                    total[query] += weight
-            for query in range(size):
-                total[query] = 1 / total[query]
-            for key in range(size):
-                for query in range(size):
-                    scores[row, head, key, query] *= total[query]
+def _floats(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, np.float32)
 
 
 @compiled
-def _exp(exponent: np.float32) -> np.float32:
-    """exp(x) for x ≤ 0, as (exp(x / 32))³², to about 1e-6. Plain arithmetic vectorises; a library call wouldn't."""
-    x = (exponent if exponent > _FLOOR else _FLOOR) * np.float32(1 / 32)
-    a, b, c, d, e, one = _TAYLOR
-    value = (((((a * x + b) * x + c) * x + d) * x + e) * x + one) * x + one
-    for _ in range(5):
-        value *= value
-    return value
+def _forward(
+    ids: np.ndarray, mask: np.ndarray, features: np.ndarray, positions: np.ndarray, weights: Weights, trace: Trace
+) -> None:
+    """Fill the trace. Where it has room for one sequence only, each writes over the one before."""
+    offsets = weights.layer_offsets
+    stream = np.empty((weights.embedding.shape[1], ids.shape[1]), np.float32)
+    inputs, states = np.empty_like(stream), np.empty(trace.centroids.shape[2:], np.float32)
+    for row in range(len(ids)):
+        kept = row % len(trace.attention)
+        _embed(ids[row], weights.embedding, stream)
+        add_product(stream, weights.feature_embedding, features[row])
+        for layer in range(len(offsets) - 1):
+            normalise_columns(stream, inputs)
+            for head in range(offsets[layer], offsets[layer + 1]):
+                projected, attention = trace.projected[kept, head], trace.attention[kept, head]
+                _project(inputs, weights.projections[head], projected)
+                _fill_bias(attention, positions, mask, row, weights.slopes[head])
+                add_product(attention, projected[KEY].T, projected[QUERY])
+                softmax_columns(attention)
+                _copy(projected[OWN], states)
+                add_product(states, projected[VALUE], attention)
+                assignment, centroids = trace.assignments[kept, head], trace.centroids[row, head]
+                assign(states, weights.to_logits[head], weights.biases[head], weights.is_mlp, assignment)
+                add_product(centroids, weights.prototypes[head], assignment)
+                if layer + 2 < len(offsets):
+                    add_product(stream, weights.to_next_layer[head], centroids)
 
 
-def _normalise(stream: np.ndarray) -> np.ndarray:
-    centred = stream - stream.mean(-1, keepdims=True)
-    variance = np.einsum("bnd,bnd->bn", centred, centred) / stream.shape[-1]
-    centred *= (1 / np.sqrt(variance + 1e-5))[..., None]
-    return centred
+@compiled
+def _embed(ids: np.ndarray, embedding: np.ndarray, stream: np.ndarray) -> None:
+    summed = np.zeros((len(ids), len(stream)), np.float32)
+    for token in range(len(ids)):
+        for slot in range(ids.shape[1]):
+            for first in range(0, len(stream), LANES):
+                store(summed, token, first, load(summed, token, first) + load(embedding, ids[token, slot], first))
+    for dimension in range(len(stream)):
+        for token in range(len(ids)):
+            stream[dimension, token] = summed[token, dimension]
 
 
-def _mix(layer: _Layer, states: np.ndarray) -> np.ndarray:
-    if layer.hidden is not None:
-        return np.maximum(layer.hidden @ states, 0)
-    scaled = layer.prototypes / layer.temperatures
-    return _softmax(2 * scaled @ states - (scaled * layer.prototypes).sum(-1, keepdims=True))
+@compiled
+def _project(inputs: np.ndarray, projections: np.ndarray, projected: np.ndarray) -> None:
+    rows = projected.reshape(-1, projected.shape[-1])
+    rows[:] = 0
+    add_product(rows, projections.reshape(len(rows), -1), inputs)
 
 
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    """In place, down the rows, where numpy's reductions are vectorised."""
-    scores -= scores.max(-2, keepdims=True)
-    np.exp(np.maximum(scores, _SMALLEST_EXPONENT, out=scores), out=scores)
-    scores *= 1 / scores.sum(-2, keepdims=True)
-    return scores
+@compiled
+def _fill_bias(scores: np.ndarray, positions: np.ndarray, mask: np.ndarray, row: int, slope: float) -> None:
+    """(keys, queries): attention falls with distance, and ignores padding."""
+    for key in range(len(scores)):
+        at, padding = positions[unsigned(row), key], 0 if mask[unsigned(row), key] else PADDING_SCORE
+        for query in range(0, len(scores), LANES):
+            store(scores, key, query, padding - slope * abs(load(positions, row, query) - at))
+
+
+@compiled
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for row in range(len(source)):
+        for column in range(source.shape[1]):
+            target[row, column] = source[row, column]
+
+
+@compiled
+def assign(states: np.ndarray, to_logits: np.ndarray, biases: np.ndarray, is_mlp: bool, weights: np.ndarray) -> None:
+    """Fill in the weight (K, N) of each of one head's prototypes for the states (v, N)."""
+    fill_rows(weights, biases)
+    add_product(weights, to_logits, states)
+    if is_mlp:
+        for index in np.ndindex(weights.shape):
+            weights[index] = max(weights[index], 0)
+    else:
+        softmax_columns(weights)

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +40,14 @@ class ModelFile:
     def id(self) -> str:
         """What result rows name: two models share it only if they are the same."""
         return f"{self.document['name']}@{self.digest[:8]}"
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """A digest shows only that the file is as it was written. This puts a fault in its contents in one line."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError) as error:
+            raise VarclassError(f"{self.id}: the model is malformed ({error}); copy it again or retrain it") from None
 
 
 def write_model(path: Path, model: ModelFile) -> None:

@@ -81,8 +81,8 @@ def _survey(model: LineageModel) -> list[dict[str, Any]]:
     encoded = model.score(genomes).encoded
     trace, mask = model.network(*encoded[:-1]), encoded.mask
     queries = (mask / mask.sum(1, keepdims=True) / len(mask))[:, None, :, None]
-    received = (np.concatenate(trace.attention, 1) @ queries)[..., 0].swapaxes(0, 1)[:, mask]  # (H, tokens)
-    usage = (np.concatenate(trace.assignments, 1) @ queries)[..., 0].sum(0)  # (H, K)
+    received = (trace.attention @ queries)[..., 0].swapaxes(0, 1)[:, mask]  # (H, tokens)
+    usage = (trace.assignments @ queries)[..., 0].sum(0)  # (H, K)
     sites = encoded.positions[mask] * len(scheme.reference) / scheme.tiles
     habits = []
     for attention, prototypes, reach in zip(received, usage, model.network.reaches, strict=True):

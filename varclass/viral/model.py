@@ -13,10 +13,9 @@ from varclass.genome.events import Genomes
 from varclass.io.model_file import ModelFile
 from varclass.viral.readout import LEAST_OUTPUTS, Observed, best_haplotypes, observe, plain_scores
 from varclass.viral.scheme import Scheme
-from varclass.viral.tokens import Encoded, TokenSettings, VariantTokeniser
+from varclass.viral.tokens import FEATURES, Encoded, TokenSettings, VariantTokeniser
 
 KIND = "lineage"
-_CACHED_GENOMES = 16  # the network's arrays for this many fit a core's cache
 
 
 class Scored(NamedTuple):
@@ -29,23 +28,24 @@ class Scored(NamedTuple):
 def scheme_of(model: ModelFile) -> Scheme:
     if model.kind != KIND:
         raise VarclassError(f"{model.id}: is a {model.kind} model; this needs one trained on a reference genome")
-    try:
+    with model.parsing():
         return Scheme.from_stored(model.document["labels"], model.document["scheme"], model.arrays)
-    except (KeyError, TypeError, ValueError) as error:
-        raise VarclassError(f"{model.id}: the model is malformed ({error}); copy it again or retrain it") from None
 
 
 class LineageModel:
     def __init__(self, file: ModelFile, device: DeviceName = "auto") -> None:
         """Alignment and the readout run on the CPU and take most of the time, so `auto` leaves the network there."""
         self.file, self.scheme = file, scheme_of(file)
-        tokens = TokenSettings(**file.document["tokens"])
-        self.tokeniser = VariantTokeniser(self.scheme, tokens)
-        self.temperature: float = file.document["temperature"]
-        self.network = FrozenNetwork(snapshot_of(file))
-        # Compiled code trusts these sizes.
-        if tokens.length <= self.scheme.tiles or self.network.offsets.shape[1] != len(LEAST_OUTPUTS):
-            raise VarclassError(f"{file.id}: the model is malformed; copy it again or retrain it")
+        with file.parsing():
+            tokens = TokenSettings(**file.document["tokens"])
+            self.tokeniser = VariantTokeniser(self.scheme, tokens)
+            self.temperature = float(file.document["temperature"])
+            self.network = FrozenNetwork(snapshot_of(file))
+            sizes = self.network.architecture
+            needed = self.tokeniser.vocabulary, FEATURES, len(LEAST_OUTPUTS)
+            # Compiled code trusts these sizes.
+            if tokens.length <= self.scheme.tiles or (sizes.vocabulary, sizes.features, sizes.outputs) != needed:
+                raise ValueError("its network doesn't fit its tokens")
         self._vote = _on_gpu(file) if device == "cuda" else self._vote_on_cpu
 
     def score(self, genomes: Genomes) -> Scored:
@@ -56,11 +56,7 @@ class LineageModel:
         return Scored(observed, encoded, outputs, self.tokeniser.scores(observed, encoded.places, outputs))
 
     def _vote_on_cpu(self, encoded: Encoded) -> np.ndarray:
-        parts = []
-        for start in range(0, len(encoded.ids), _CACHED_GENOMES):
-            trace = self.network(*(part[start : start + _CACHED_GENOMES] for part in encoded[:-1]))
-            parts.append(self.network.votes(trace).sum(1))
-        return np.maximum(np.concatenate(parts), LEAST_OUTPUTS)
+        return np.maximum(self.network.outputs(*encoded[:-1]), LEAST_OUTPUTS)
 
 
 def _on_gpu(file: ModelFile) -> Callable[[Encoded], np.ndarray]:
