@@ -70,6 +70,15 @@ def test_the_score_matches_a_full_dynamic_programme(edits):
     assert 3 * columns - 4 * len(substituted) - 6 * gaps == slow.score(TEXT, sequence)
 
 
+@given(st.lists(EDITS, min_size=1, max_size=4))
+def test_recalled_stretches_match_fresh_ones(edit_lists):
+    # These share a deletion and differ by a base beside it, in more ways than there are slots to remember them.
+    near = [[(700, 6, ""), (site, 1, base)] for site in range(680, 730) for base in "ACGTNY" if not 700 <= site < 706]
+    sequences = [edited(TEXT, edits).encode() for edits in (*edit_lists, *near, *edit_lists, *near)]
+    together = ALIGNER(sequences).genomes
+    assert all(np.array_equal(together[index], ALIGNER([one]).genomes[0]) for index, one in enumerate(sequences))
+
+
 @given(EDITS, st.integers(1, 90))
 def test_case_wrapping_gaps_rna_and_strand_change_nothing(edits, width):
     sequence = edited(TEXT, edits)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from varclass.compiled import compiled, unsigned
-from varclass.genome.bases import BASE_NUMBER, GAP, N
-from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION, append
+from varclass.genome.bases import GAP, N
+from varclass.genome.events import DELETION, INSERTION, MISSING, append, kind_of
 
 MAX_CELLS = 40_000_000
 _IMPOSSIBLE = -(1 << 29)
@@ -17,14 +17,6 @@ class Scoring(NamedTuple):
     pairs: np.ndarray  # (16, 16) the score of two codes in one column
     gap_open: np.ndarray  # the cost of a gap that opens before each site
     gaps_right: bool
-
-
-@compiled
-def append_column(events: np.ndarray, count: int, site: int, base: int, reference_base: int) -> int:
-    if base == reference_base:
-        return count
-    kind = MISSING if base == N else SUBSTITUTION if BASE_NUMBER[base] >= 0 else AMBIGUOUS
-    return append(events, count, kind, site, site + 1, base)
 
 
 @compiled
@@ -70,7 +62,8 @@ def align_stretch(
     site = start + column
     for move in moves[first:last]:
         if move == _MATCH:
-            count = append_column(events, count, site, query[row], reference[site])
+            if query[row] != reference[site]:
+                count = append(events, count, kind_of(query[row]), site, site + 1, query[row])
         elif move == _INSERT:
             count = append(events, count, INSERTION, site, site, query[row])
         else:

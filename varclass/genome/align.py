@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from varclass.compiled import compiled, unsigned, wide, with_room
-from varclass.genome.affine import Scoring, align_stretch, append_column
+from varclass.genome.affine import Scoring
 from varclass.genome.anchors import LENGTH, QUERY, SITE, KmerIndex, chain, find_anchors, index_reference, match_length
 from varclass.genome.bases import COMPLEMENT, N, clean_into
-from varclass.genome.events import MISSING, Genomes, append, offsets_of, tidy
+from varclass.genome.events import MISSING, Genomes, append, kind_of, offsets_of, tidy
+from varclass.genome.recall import Recent, align_or_recall, nothing_recent
 from varclass.genome.reference import Reference
 
 MIN_BASES = 50
@@ -75,7 +76,7 @@ def _align_all(
         longest = max(longest, bounds[record + 1] - bounds[record])
     codes = np.empty(longest + 1, np.uint8)
     scratch = np.empty((longest + len(reference) + 2, 4), np.int32)
-    events = np.empty((192 * records, 4), np.int32)
+    events, recent = np.empty((192 * records, 4), np.int32), nothing_recent()
     offsets, outcomes, foreign = (
         np.zeros(records + 1, np.int64),
         np.empty(records, np.int8),
@@ -85,7 +86,7 @@ def _align_all(
         length, foreign[record] = clean_into(text[bounds[record] : bounds[record + 1]], codes)
         outcome, query, anchors = _anchor(codes[:length], foreign[record], reference, index)
         if outcome <= Outcome.REVERSED:
-            count = _follow_chain(query, reference, _merge_plain(query, reference, anchors), scoring, scratch)
+            count = _follow_chain(query, reference, _merge_plain(query, reference, anchors), scoring, recent, scratch)
         else:
             count = append(scratch, wide(0), MISSING, 0, len(reference), N)
         events = with_room(events, offsets[record] + count)
@@ -172,7 +173,7 @@ def _merge_plain(query: np.ndarray, reference: np.ndarray, anchors: np.ndarray) 
 
 @compiled
 def _follow_chain(
-    query: np.ndarray, reference: np.ndarray, blocks: np.ndarray, scoring: Scoring, events: np.ndarray
+    query: np.ndarray, reference: np.ndarray, blocks: np.ndarray, scoring: Scoring, recent: Recent, events: np.ndarray
 ) -> int:
     """Read the blocks column by column, and align what lies between them."""
     count = position = site = 0  # all before `position` and `site` is done
@@ -190,16 +191,24 @@ def _follow_chain(
         slack = _BAND if position else _END_BAND
         band = (low - site + position - slack, high - site + position + slack)
         ends = (position == 0, False)
-        count = align_stretch(
-            query[position:first], reference, site, first + diagonal, band, ends, scoring, events, count
+        count = align_or_recall(
+            query[position:first], reference, site, first + diagonal, band, ends, scoring, recent, events, count
         )
         position = first
         while True:
             position += match_length(query, position, reference, position + diagonal, last - position)
             if position == last:
                 break
-            count = append_column(events, count, position + diagonal, query[position], reference[position + diagonal])
-            position += 1
+            run = position + 1
+            if query[position] == N:
+                while run < last and query[unsigned(run)] == N and reference[unsigned(run + diagonal)] != N:
+                    run += 1
+            count = append(
+                events, count, kind_of(query[position]), position + diagonal, run + diagonal, query[position]
+            )
+            position = run
         site, low, high = last + diagonal, diagonal, diagonal
     band, ends = (-_END_BAND, _END_BAND), (False, True)
-    return align_stretch(query[position:], reference, site, len(reference), band, ends, scoring, events, count)
+    return align_or_recall(
+        query[position:], reference, site, len(reference), band, ends, scoring, recent, events, count
+    )

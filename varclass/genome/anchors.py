@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.compiled import compiled, unsigned, with_room
+from varclass.compiled import compiled, unsigned
 from varclass.genome.bases import BASE_NUMBER
+from varclass.genome.scanning import STRIDE, common_prefix
 
 QUERY, SITE, LENGTH = range(3)  # the columns of an anchor
 _EMPTY, _REPEATED = -1, -2
 _LOOKBACK = 48
-_STRIDE = 32
 
 
 class KmerIndex(NamedTuple):
@@ -57,14 +57,11 @@ def _fill(index: KmerIndex, reference: np.ndarray) -> None:
 def match_length(query: np.ndarray, position: int, reference: np.ndarray, site: int, limit: int) -> int:
     """How many bases agree from here on, up to `limit`."""
     length = 0
-    # Whole strides have no early exit and unsigned indices, so they compile to vector instructions.
-    while length + _STRIDE <= limit:
-        different = np.uint8(0)
-        for step in range(_STRIDE):
-            different |= query[unsigned(position + length + step)] ^ reference[unsigned(site + length + step)]
-        if different:
-            break
-        length += _STRIDE
+    while length + STRIDE <= limit:
+        agreeing = common_prefix(query, position + length, reference, site + length)
+        if agreeing < STRIDE:
+            return length + agreeing
+        length += STRIDE
     while length < limit and query[position + length] == reference[site + length]:
         length += 1
     return length
@@ -74,10 +71,10 @@ def match_length(query: np.ndarray, position: int, reference: np.ndarray, site: 
 def find_anchors(query: np.ndarray, reference: np.ndarray, index: KmerIndex) -> np.ndarray:
     """Run along each exact match, and look up k-mers again after it."""
     k, kmers, sites = index
-    anchors = np.empty((256, 3), np.int64)
+    anchors = np.empty((len(query) // k, 3), np.int64)
     count = position = kmer = run = 0
     while position < len(query):
-        number = BASE_NUMBER[query[position]]
+        number = BASE_NUMBER[query[unsigned(position)]]
         position += 1
         run = run + 1 if number >= 0 else 0
         kmer = (kmer << 2 | number & 3) & ((1 << 2 * k) - 1)
@@ -88,7 +85,6 @@ def find_anchors(query: np.ndarray, reference: np.ndarray, index: KmerIndex) -> 
             more = match_length(
                 query, position, reference, site + k, min(len(query) - position, len(reference) - site - k)
             )
-            anchors = with_room(anchors, count + 1)
             anchors[count, QUERY], anchors[count, SITE], anchors[count, LENGTH] = position - k, site, k + more
             count += 1
             position += more

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from varclass.compiled import compiled, unsigned
-from varclass.genome.bases import GAP, N
+from varclass.genome.bases import BASE_NUMBER, GAP, N
 
 KIND, START, END, BASE = range(4)
 SUBSTITUTION, DELETION, INSERTION, AMBIGUOUS, MISSING = range(5)
+_ANY_SITE = 1 << 31
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,36 @@ class Genomes:
 
     def where(self, keep: np.ndarray) -> "Genomes":
         """The same genomes with only some of their events."""
-        return Genomes(self.events[keep], np.concatenate([[0], np.cumsum(keep)])[self.offsets])
+        rows = np.flatnonzero(keep)
+        return Genomes(self.events[rows], rows.searchsorted(self.offsets))
 
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """Each genome's sum of a number given for each event."""
-        return np.diff(np.concatenate([[0], np.cumsum(values)])[self.offsets])
+    def bases(self, start: int = 0, end: int = _ANY_SITE) -> np.ndarray:
+        """How many sites of a stretch each genome has in events of each kind: (kinds, genomes).
 
-    def sites(self, *kinds: int) -> np.ndarray:
-        """Each genome's number of reference sites in events of these kinds."""
-        return self.total((self.events[:, END] - self.events[:, START]) * np.isin(self.events[:, KIND], kinds))
+        Insertions count their own bases.
+        """
+        return _count_bases(self.events, self.offsets, start, end)
 
 
 def offsets_of(lengths: Iterable[int]) -> np.ndarray:
     return np.cumsum([0, *lengths], dtype=np.int64)
+
+
+@compiled
+def _count_bases(events: np.ndarray, offsets: np.ndarray, low: int, high: int) -> np.ndarray:
+    counts = np.zeros((MISSING + 1, len(offsets) - 1), np.int64)
+    for genome in range(len(offsets) - 1):
+        for row in range(offsets[genome], offsets[genome + 1]):
+            start, end = max(events[row, START], low), min(events[row, END], high)
+            if start <= end:
+                counts[events[row, KIND], genome] += 1 if events[row, KIND] == INSERTION else end - start
+    return counts
+
+
+@compiled
+def kind_of(base: int) -> int:
+    """The event that a base makes where the reference has another."""
+    return MISSING if base == N else SUBSTITUTION if BASE_NUMBER[base] >= 0 else AMBIGUOUS
 
 
 @compiled

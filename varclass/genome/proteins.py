@@ -88,24 +88,25 @@ class Translator:
 
 
 @compiled
-def _translate(aligned: np.ndarray, codons: Codons, first: int, last: int) -> int:
+def _translate(aligned: np.ndarray, sites: np.ndarray, table: np.ndarray, reverse: bool, first: int, last: int) -> int:
     """The amino acid of the three bases that codons `first` and `last` have left between them."""
     number = bases = 0
     for codon in range(first, last + 1, max(last - first, 1)):
         for coding in range(3 * codon, 3 * codon + 3):
-            base = aligned[codons.sites[coding]]
+            base = aligned[sites[coding]]
             if base != GAP:
                 if BASE_NUMBER[base] < 0:
                     return _UNKNOWN
-                number = 4 * number + BASE_NUMBER[COMPLEMENT[base] if codons.reverse[codons.genes[codon]] else base]
+                number = 4 * number + BASE_NUMBER[COMPLEMENT[base] if reverse else base]
                 bases += 1
-    return codons.table[number] if bases == 3 else DASH if bases == 0 else _UNKNOWN
+    return table[number] if bases == 3 else DASH if bases == 0 else _UNKNOWN
 
 
 @compiled
 def _translate_reference(reference: np.ndarray, codons: Codons) -> None:
     for codon in range(len(codons.acids)):
-        codons.acids[codon] = _translate(reference, codons, codon, codon)
+        reverse = codons.reverse[codons.genes[codon]]
+        codons.acids[codon] = _translate(reference, codons.sites, codons.table, reverse, codon, codon)
 
 
 @compiled
@@ -194,7 +195,7 @@ def _read_codons(
                 changes[count, _CODON], changes[count, _RESULT] = last + 1, last + 1 - gene_end
                 shift_row, count = count, count + 1
         else:
-            acid = _translate(aligned, codons, codon, last)
+            acid = _translate(aligned, sites, codons.table, codons.reverse[codons.genes[codon]], codon, last)
             # The codon that a deletion joins stands last, unless it spells only the first one's amino acid.
             stands = last
             if acid == acids[codon] != acids[last]:

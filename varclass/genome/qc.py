@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from varclass.errors import VarclassError
@@ -117,13 +117,19 @@ class QcRules:
         if (score := genome.clusters * self.cluster_score) >= _WARN:
             yield _finding(score, "snp_cluster", "Private substitutions are clustered, as sequencing errors often are.")
         if genome.frame_shifts:
-            new = [one for one in genome.frame_shifts.split(",") if re.sub(r"-\d+$", "", one) not in self._known[0]]
+            new = [one for one in genome.frame_shifts.split(",") if _place(one) not in self._known[0]]
             if (score := len(new) * self.frame_shift_score) >= _WARN:
                 yield _finding(score, "frame_shift", f"The reading frame shifts at {', '.join(new[:5])}.")
         if genome.stops:
-            new = [one for one in genome.stops.split(",") if re.sub(r".(\d+)\*$", r"\1", one) not in self._known[1]]
+            new = [one for one in genome.stops.split(",") if _place(one) not in self._known[1]]
             if (score := len(new) * self.stop_score) >= _WARN:
                 yield _finding(score, "early_stop", f"A protein stops early at {', '.join(new[:5])}.")
+
+
+@lru_cache(4096)
+def _place(change: str) -> str:
+    """GENE:CODON, from a frame shift such as `ORF8:119-122` or a stop such as `ORF8:Q27*`."""
+    return re.sub(r":\D?(\d+)(-\d+|\*)?$", r":\1", change)
 
 
 def _rising(value: float, typical: float, limit: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from varclass.genome.align import MIN_BASES, Aligner, Alignment, Outcome
-from varclass.genome.events import AMBIGUOUS, DELETION, END, INSERTION, KIND, MISSING, START, SUBSTITUTION, Genomes
+from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION, Genomes
 from varclass.genome.lineages import UNASSIGNED
 from varclass.genome.notation import describe
 from varclass.genome.proteins import Translator
@@ -75,12 +75,13 @@ class _Batch:
         self.proteins = list(zip(*classifier.translator(genomes), strict=True))
         self.private = self.residue.private_names()
         self.gene_coverage = _coverage_of(genomes, reference.main_gene_span)
+        bases = genomes.bases()
         counts = (
             alignment.outcomes,
             alignment.foreign,
-            genomes.total(genomes.events[:, KIND] == INSERTION),
-            genomes.sites(MISSING),
-            genomes.sites(AMBIGUOUS),
+            bases[INSERTION],
+            bases[MISSING],
+            bases[AMBIGUOUS],
             self.residue.substitutions,
             self.residue.typical,
         )
@@ -98,7 +99,7 @@ class _Batch:
             return Result(name, UNASSIGNED, flags=flag, note=note, missing_share=1.0, model=model)
         lineage, confidence, haplotype, (defining, defining_read), ranked, probabilities, nearest = self.calls[genome]
         coverage = read / length
-        reverted = residue.reverted(genome).tolist()
+        reverted = residue.reverted(genome).tolist() if residue.reversions[genome] else []
         clusters = residue.clusters(genome, qc.cluster_window, qc.cluster_size) if private > qc.cluster_size else []
         substitutions, deletions, insertions, missing_ranges, ambiguous_sites = self.changes[genome]
         aa_substitutions, aa_deletions, frame_shifts, stops = self.proteins[genome]
@@ -178,6 +179,5 @@ def _with_mixture(consensus: Result, with_minor: Result) -> Result:
 def _coverage_of(genomes: Genomes, span: tuple[int, int] | None) -> Sequence[float | None]:
     if span is None:
         return [None] * len(genomes)
-    events = genomes.events
-    unread = (events[:, END].clip(*span) - events[:, START].clip(*span)) * (events[:, KIND] >= AMBIGUOUS)
-    return (1 - genomes.total(unread) / (span[1] - span[0])).round(4).tolist()
+    bases = genomes.bases(*span)
+    return (1 - (bases[AMBIGUOUS] + bases[MISSING]) / (span[1] - span[0])).round(4).tolist()

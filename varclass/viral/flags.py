@@ -5,7 +5,7 @@ from typing import NamedTuple
 from varclass.genome.qc import Finding, QcRules
 from varclass.viral.mixtures import MIN_MIXED_SITES, find_mixture
 from varclass.viral.readout import Observed
-from varclass.viral.recombinants import MIN_GAIN, MIN_SEEN, find_recombination
+from varclass.viral.recombinants import find_recombination, suspects
 from varclass.viral.residue import Residue
 from varclass.viral.scheme import Scheme
 
@@ -24,6 +24,7 @@ class Flagger:
 
     def __init__(self, observed: Observed, residue: Residue, scheme: Scheme, qc: QcRules) -> None:
         self._observed, self._residue, self._scheme, self._qc = observed, residue, scheme, qc
+        self._suspects = suspects(residue, scheme.tree)
 
     def _name(self, haplotype: int) -> str:
         return self._scheme.hierarchy.names[self._scheme.haplotypes.lineages[haplotype]]
@@ -38,8 +39,8 @@ class Flagger:
                 major, minor = self._name(mixture.major), self._name(mixture.minor)
                 note = f"Two bases at each of {mixture.sites} sites fit a mixture of {major} and {minor}."
                 flagged = Flagged([Finding("warn", "mixture", note)], f"{major},{minor}")
-        if not flagged.findings and known >= MIN_SEEN and residue.mendable[genome] >= MIN_GAIN:
-            splice = find_recombination(observed.states[:, genome], residue.mismatch_sites(genome), scheme)
+        if not flagged.findings and genome in self._suspects:
+            splice = find_recombination(observed.states[:, genome], residue, genome, scheme)
             if splice:
                 left, right, interval = (
                     self._name(splice.left),

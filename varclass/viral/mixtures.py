@@ -36,12 +36,13 @@ def find_mixture(events: np.ndarray, states: np.ndarray, nearest: int, scheme: S
     def partner(haplotype: int, weight: float) -> int:
         """The haplotype that best supplies the other base of each code."""
         evidence = plain * np.float32(weight)
-        evidence[mixed] = np.where(np.isin(mixed, scheme.tokens_of(haplotype)), -1, 1)
-        return int(sum_along_tree(evidence[:, None].copy(), tree, _PRIOR_WEIGHT).argmax())
+        carried = set(scheme.tokens_of(haplotype).tolist())
+        evidence[mixed] = [-1 if token in carried else 1 for token in mixed.tolist()]
+        return int(sum_along_tree(evidence.reshape(-1, 1), tree, _PRIOR_WEIGHT).argmax())
 
     major = partner(partner(nearest, _MINOR_WEIGHT), _MAJOR_WEIGHT)
     minor = partner(major, _MINOR_WEIGHT)
-    differing = np.setxor1d(scheme.tokens_of(major), scheme.tokens_of(minor))
+    differing = np.setxor1d(scheme.tokens_of(major), scheme.tokens_of(minor), assume_unique=True)
     explained = len(np.unique(tree.starts[np.intersect1d(differing, mixed)]))
     unmixed = np.count_nonzero((states[differing] != UNKNOWN) & (bases[differing] != GAP))
     needed = max(MIN_MIXED_SITES, _MIN_MIXED_SHARE * (explained + unmixed), _MIN_EXPLAINED_SHARE * len(ambiguous))

@@ -12,6 +12,7 @@ import numpy as np
 from varclass.compiled import compiled, unsigned, wide
 from varclass.genome.events import BASE, DELETION, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
 from varclass.genome.lineages import NO_PARENT
+from varclass.vectors import LANES, load, maximum, spread, store, where_above
 from varclass.viral.changes import LENGTH_SHIFT, START_SHIFT
 from varclass.viral.scheme import Tree, carried_tokens
 
@@ -98,35 +99,29 @@ def sum_along_tree(evidence: np.ndarray, tree: Tree, prior_weight: float) -> np.
         tree.log_priors,
     )
     lanes = evidence.shape[1]
-    scores, running = np.empty((len(parents), lanes), np.float32), np.empty(lanes, np.float32)
+    scores = np.empty((len(parents), lanes), np.float32)
     for node in range(len(parents)):
-        if parents[node] == NO_PARENT:
-            running[:] = prior_weight * priors[node]
-        else:
-            parent = unsigned(parents[node])
-            step = np.float32(prior_weight * (priors[node] - priors[parent]))
-            for lane in range(lanes):
-                running[lane] = scores[parent, lane] + step
-        for edge in range(offsets[node], offsets[node + 1]):
-            token, sign = unsigned(tokens[edge]), signs[edge]
-            for lane in range(lanes):
-                running[lane] += sign * evidence[token, lane]
-        for lane in range(lanes):
-            scores[node, lane] = running[lane]
+        parent = parents[node]
+        step = prior_weight * (priors[node] - (0 if parent == NO_PARENT else priors[parent]))
+        for lane in range(0, lanes, LANES):
+            running = spread(step) if parent == NO_PARENT else load(scores, parent, lane) + step
+            for edge in range(offsets[node], offsets[node + 1]):
+                running += signs[unsigned(edge)] * load(evidence, tokens[unsigned(edge)], lane)
+            store(scores, node, lane, running)
     return scores
 
 
 @compiled
 def best_haplotypes(scores: np.ndarray) -> np.ndarray:
     """The first argmax of each lane. numpy's would transpose the scores first."""
-    lanes = scores.shape[1]
-    top, best = np.full(lanes, -np.inf, np.float32), np.zeros(lanes, np.int32)
-    for node in range(len(scores)):
-        for lane in range(lanes):
-            better = scores[node, lane] > top[lane]
-            top[lane] = scores[node, lane] if better else top[lane]
-            best[lane] = np.int32(node) if better else best[lane]
-    return best
+    best = np.empty((1, scores.shape[1]), np.float32)
+    for lane in range(0, scores.shape[1], LANES):
+        top, nodes = spread(-np.inf), spread(0)
+        for node in range(len(scores)):
+            score = load(scores, node, lane)
+            top, nodes = maximum(score, top), where_above(score, top, node, nodes)
+        store(best, 0, lane, nodes)
+    return best[0].astype(np.int32)
 
 
 def plain_scores(observed: Observed, tree: Tree, tiles: int) -> np.ndarray:
@@ -164,6 +159,10 @@ def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
     return Fit(expected, unseen_offsets, unseen[:count])
 
 
+@compiled
 def unit_evidence(states: np.ndarray, tree: Tree) -> np.ndarray:
     """For one genome: +1 for a seen token and −1 for an absent one. Deletions, often miscalled, count half."""
-    return _UNIT[states] * _KIND_WEIGHT[tree.slots & 1]
+    evidence, slots = np.empty(len(states), np.float32), tree.slots
+    for token in range(len(states)):
+        evidence[token] = _UNIT[states[token]] * _KIND_WEIGHT[slots[token] & 1]
+    return evidence

@@ -4,58 +4,38 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varclass.compiled import compiled
 from varclass.genome.events import DELETION, KIND, START, SUBSTITUTION, Genomes
 from varclass.genome.notation import describe
-from varclass.viral.readout import ABSENT, NO_CHANGE, Observed, compare, sum_along_tree
-from varclass.viral.scheme import Scheme
+from varclass.viral.readout import ABSENT, NO_CHANGE, Fit, Observed, compare
+from varclass.viral.scheme import Scheme, Tree
 
 _TYPICAL_SHARE = 0.01  # a change that this share of haplotypes carry is typical of some clade
 _BACKFILL_REACH = 2000  # bases between two reversions of one stretch
 _BACKFILL_SPAN = 10  # reversions closer than this are one event
 _BACKFILL_REVERSIONS = 3
+_SEEN, _CHANGES, _SUBSTITUTIONS, _KNOWN, _TYPICAL, _REVERSIONS = range(6)
 
 
 class Residue:
     """By genome of a batch."""
 
     def __init__(self, observed: Observed, nearest: np.ndarray, scheme: Scheme) -> None:
-        tree, genomes, tokens = scheme.tree, Genomes(observed.events, observed.offsets), observed.tokens
+        tree, genomes = scheme.tree, Genomes(observed.events, observed.offsets)
         fit = compare(observed, nearest, tree)
-        is_private = (tokens != NO_CHANGE) & ~fit.expected
+        is_private = (observed.tokens != NO_CHANGE) & ~fit.expected
         self._scheme, self._genomes = scheme, genomes
-        self.private = genomes.where(is_private)
-        self._private_tokens = tokens[is_private]
-        is_substitution = self.private.events[:, KIND] == SUBSTITUTION
-        is_known = self._private_tokens >= 0
-        is_typical = np.zeros_like(is_known)
-        is_typical[is_known] = scheme.shares[self._private_tokens[is_known]] >= _TYPICAL_SHARE
-        self.seen = genomes.total(tokens >= 0)
-        self.changes = np.diff(self.private.offsets)
-        self.substitutions = self.private.total(is_substitution)
-        self.known = self.private.total(is_known)
-        self.typical = self.private.total(is_typical & is_substitution)
-        # A site with a third base is a private change, not a reversion.
-        length, lanes = len(scheme.reference), np.arange(len(genomes))
-        unseen_lanes = np.repeat(lanes, np.diff(fit.unseen_offsets))
-        changed = np.repeat(lanes, self.changes) * length + self.private.events[:, START]
-        is_reverted = observed.states[fit.unseen, unseen_lanes] == ABSENT
-        is_reverted &= ~np.isin(unseen_lanes * length + tree.starts[fit.unseen], changed)
-        self._reverted = fit.unseen[is_reverted]
-        self._reverted_offsets = np.append(0, np.cumsum(is_reverted))[fit.unseen_offsets]
-        self.reversions = np.diff(self._reverted_offsets)
-        mismatches = np.zeros(observed.states.shape, np.float32)
-        mismatches[self._private_tokens[is_known], np.repeat(lanes, self.changes)[is_known]] = 1
-        mismatches[self._reverted, unseen_lanes[is_reverted]] = -1
-        # The most of them that any one other haplotype would put right.
-        self.mendable = sum_along_tree(mismatches, tree, 0.0).max(0) + self.reversions
+        self.private, self._private_tokens = genomes.where(is_private), observed.tokens[is_private]
+        counts, self._reverted = _count(observed, fit, is_private, tree, scheme.shares)
+        self._reverted_offsets = np.append(0, counts[_REVERSIONS].cumsum()).tolist()
+        self.seen, self.changes, self.substitutions, self.known, self.typical, self.reversions = counts.tolist()
 
     def reverted(self, genome: int) -> np.ndarray:
         return self._reverted[self._reverted_offsets[genome] : self._reverted_offsets[genome + 1]]
 
-    def mismatch_sites(self, genome: int) -> np.ndarray:
-        """Where another known haplotype could fit better."""
+    def known_private(self, genome: int) -> np.ndarray:
         private = self._private_tokens[self.private.offsets[genome] : self.private.offsets[genome + 1]]
-        return self._scheme.tree.starts[np.concatenate([private[private >= 0], self.reverted(genome)])]
+        return private[private >= 0]
 
     def private_names(self) -> list[str]:
         substitutions, deletions = (
@@ -103,3 +83,29 @@ class Stretch(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.start}-{self.end}" if self.end > self.start else str(self.start)
+
+
+@compiled
+def _count(
+    observed: Observed, fit: Fit, is_private: np.ndarray, tree: Tree, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The counts (6, B), and every genome's reverted tokens."""
+    events, offsets, tokens, states = observed
+    counts, reverted, total = np.zeros((6, len(offsets) - 1), np.int64), np.empty_like(fit.unseen), 0
+    changed_in = np.full(len(tree.masked), -1, np.int32)  # the last genome with a private change at each site
+    for genome in range(len(offsets) - 1):
+        for row in range(offsets[genome], offsets[genome + 1]):
+            is_known, is_substitution = tokens[row] >= 0, events[row, KIND] == SUBSTITUTION
+            counts[_SEEN, genome] += is_known
+            if is_private[row]:
+                changed_in[events[row, START]] = genome
+                counts[_CHANGES, genome] += 1
+                counts[_SUBSTITUTIONS, genome] += is_substitution
+                counts[_KNOWN, genome] += is_known
+                counts[_TYPICAL, genome] += is_known and is_substitution and shares[tokens[row]] >= _TYPICAL_SHARE
+        for token in fit.unseen[fit.unseen_offsets[genome] : fit.unseen_offsets[genome + 1]]:
+            # A site with a third base is a private change, not a reversion.
+            if states[token, genome] == ABSENT and changed_in[tree.starts[token]] != genome:
+                reverted[total], total = token, total + 1
+                counts[_REVERSIONS, genome] += 1
+    return counts, reverted

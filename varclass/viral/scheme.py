@@ -73,7 +73,7 @@ class Scheme:
     clades: list[str]
     updated: str  # the date of the newest lineage data
 
-    @property
+    @cached_property
     def tiles(self) -> int:
         return int(np.clip(round(len(self.reference) / _TILE_BASES), *_TILE_RANGE))
 
