@@ -79,9 +79,10 @@ def run() -> None:
     # A scheduler's SIGTERM then clears partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    gc.set_threshold(100_000)  # imports make many objects and little garbage
+    gc.set_threshold(500_000)  # imports make many objects and little garbage
     status = main()
     if status:
         # Python would try once more to flush to a closed pipe or a full disk, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # spares the exit a search through all those objects
     sys.exit(status)

@@ -57,7 +57,7 @@ class Result(NamedTuple):
 
 def tsv_line(cells: Iterable[object]) -> str:
     """As the csv module writes it, without its scan of every character of the long lists."""
-    texts = ["" if cell is None else str(cell) for cell in cells]
+    texts = [cell if type(cell) is str else "" if cell is None else str(cell) for cell in cells]
     line = "\t".join(texts)
     if '"' in line or "\n" in line or "\r" in line or line.count("\t") >= len(texts):
         line = "\t".join('"' + text.replace('"', '""') + '"' if set(text) & set('"\t\n\r') else text for text in texts)
