@@ -61,6 +61,13 @@ def test_two_runs_at_once_leave_one_whole_file(tmp_path):
     assert len(read_tsv(tmp_path / "out.tsv")) == 24 and len(list(tmp_path.iterdir())) == 1
 
 
+def test_an_output_that_is_redirected_in_is_refused(tmp_path):
+    (tmp_path / "in.fasta").write_text(">a\nACGT\n")
+    with (tmp_path / "in.fasta").open() as source:
+        assert b"both an input" in start("predict", "-", "-o", tmp_path / "in.fasta", stdin=source).communicate()[1]
+    assert (tmp_path / "in.fasta").read_text() == ">a\nACGT\n"
+
+
 def test_help_loads_no_heavy_library():
     program = (
         "import sys, varclass.cli; varclass.cli.main(['--help']); assert not {'numpy', 'pandas'} & set(sys.modules)"

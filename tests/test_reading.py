@@ -1,5 +1,7 @@
+import gzip
 import io
 import tarfile
+import tracemalloc
 import zipfile
 
 import openpyxl
@@ -9,7 +11,8 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from varclass.errors import VarclassError
-from varclass.io import fasta
+from varclass.genome.reference import Gene
+from varclass.io import archives, fasta, files
 from varclass.io.annotation import parse_annotation
 from varclass.io.dates import clean_dates
 from varclass.io.fasta import parse_fasta, read_fasta
@@ -100,6 +103,77 @@ def test_archives_are_read_and_a_cut_between_members_is_noticed(tmp_path):
         list(read_fasta([tmp_path / "cut.tar"]))
 
 
+def tar_header(name, size, kind=tarfile.REGTYPE):
+    header = tarfile.TarInfo(name)
+    header.size, header.type = size, kind
+    return header.tobuf(tarfile.GNU_FORMAT)
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [(tarfile.REGTYPE, "5,000 times its size"), (tarfile.XHDTYPE, "damaged"), (tarfile.GNUTYPE_LONGNAME, "damaged")],
+)
+def test_a_huge_part_of_a_tar_is_refused_before_it_is_read(tmp_path, kind, words):
+    (tmp_path / "in.tar").write_bytes(tar_header("notes.txt", 1 << 32, kind) + bytes(2_000_000) * (words == "damaged"))
+    tracemalloc.start()
+    with pytest.raises(VarclassError, match=words):
+        list(read_fasta([tmp_path / "in.tar"]))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1_000_000
+
+
+@pytest.mark.parametrize("member", ["in.fasta", "in.fasta.gz"])
+def test_a_zip_may_expand_only_so_far(tmp_path, monkeypatch, member):
+    with zipfile.ZipFile(tmp_path / "in.zip", "w", zipfile.ZIP_BZIP2) as archive:
+        text = b">a\n" + b"N" * 3_000_000
+        archive.writestr(member, gzip.compress(text) if member.endswith(".gz") else text)
+    assert len(list(read_fasta([tmp_path / "in.zip"]))) == 1
+    monkeypatch.setattr(archives, "_ALWAYS_ALLOWED_BYTES", 0)
+    with pytest.raises(VarclassError, match=r"in\.zip: unpacks to over 5,000 times its size"):
+        list(read_fasta([tmp_path / "in.zip"]))
+
+
+def test_a_zip_with_a_password_or_too_many_files_says_so(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "in.zip", "w") as archive:
+        archive.writestr("in.fasta", TWO)
+        archive.getinfo("in.fasta").flag_bits |= 1
+    with pytest.raises(VarclassError, match=r"in\.fasta has a password"):
+        list(read_fasta([tmp_path / "in.zip"]))
+    monkeypatch.setattr(archives, "MAX_MEMBERS", 0)
+    with pytest.raises(VarclassError, match="over 0 files"):
+        list(read_fasta([tmp_path / "in.zip"]))
+
+
+def test_a_file_that_is_read_whole_has_a_limit_once_unpacked(tmp_path, monkeypatch):
+    (tmp_path / "in.gz").write_bytes(gzip.compress(bytes(5000)))
+    assert files.read_whole(tmp_path / "in.gz") == bytes(5000)
+    monkeypatch.setattr(files, "MAX_WHOLE_BYTES", 4999)
+    with pytest.raises(VarclassError, match="over 4,999 bytes"):
+        files.read_whole(tmp_path / "in.gz")
+
+
+def workbook(path, edit):
+    """A header and two samples, with an edit to the sheet's XML."""
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for name in ("sample", "a", "b"):
+        book.active.append([name])
+    book.save(saved)
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as target:
+        for name in source.namelist():
+            target.writestr(name, edit(source.read(name)) if "sheet1" in name else source.read(name))
+    return (row.cells["name"] for row in read_table(path, {"name": ["sample"]}))
+
+
+def test_a_workbook_that_understates_its_size_is_broken_or_is_huge(tmp_path, monkeypatch):
+    assert list(workbook(tmp_path / "t.xlsx", lambda xml: xml.replace(b"A1:A3", b"A1:A1"))) == ["a", "b"]
+    with pytest.raises(VarclassError, match="not a whole"):
+        list(workbook(tmp_path / "t.xlsx", lambda xml: xml[:-200]))
+    monkeypatch.setattr(files, "MAX_WHOLE_BYTES", 100_000)
+    with pytest.raises(VarclassError, match="unpacked; save it as CSV"):
+        list(workbook(tmp_path / "t.xlsx", lambda xml: xml + b" " * 100_000))
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -180,4 +254,4 @@ def test_gff3_and_genbank_give_the_same_genes():
         '     CDS             complement(join(4..9,13..18))\n                     /gene="G"\n'
         "ORIGIN\n        1 acgtacgtac gtacgtacgt\n//\n"
     )
-    assert parse_annotation(gff, "x") == parse_annotation(genbank, "x") == [("G", ((12, 18), (3, 9)), True)]
+    assert parse_annotation(gff, "x") == parse_annotation(genbank, "x") == [Gene("G", ((12, 18), (3, 9)), True)]

@@ -19,10 +19,10 @@ def compare(
     from varclass.io.files import open_output, refuse_overwrite
     from varclass.io.results import write_tsv
     from varclass.io.tables import read_table
-    from varclass.models import open_model
+    from varclass.models import model_path, open_model
     from varclass.viral.agreement import Change, Referee
 
-    refuse_overwrite(output, [old, new])
+    refuse_overwrite(output, [old, new, model_path(model)])
     columns = {"name": ["name", "taxon"], "lineage": ["lineage"]}
     before, after = (
         [(row.cells["name"], row.cells["lineage"]) for row in read_table(path, columns)] for path in (old, new)

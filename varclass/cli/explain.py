@@ -25,7 +25,7 @@ def explain(
     from varclass.models import model_path, open_model
     from varclass.prediction import explain_genomes, explain_texts, reference_text
 
-    refuse_overwrite(output, [*inputs, model_path(model)])
+    refuse_overwrite(output, [*inputs, *(mask or ()), model_path(model)])
     opened, source = open_model(model), ", ".join(map(str, inputs))
     if opened.kind == "text":
         explanations = explain_texts(opened, inputs, name, source)

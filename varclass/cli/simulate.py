@@ -29,6 +29,8 @@ def simulate(
     from varclass.viral.model import scheme_of
     from varclass.viral.specimens import Truth, simulate_run
 
+    if output and metadata and output.resolve() == metadata.resolve():
+        raise typer.BadParameter("give the genomes and their truth a file each", param_hint="--metadata")
     for path in (output, metadata):
         refuse_overwrite(path, [model_path(model)])
     truths = []

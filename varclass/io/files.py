@@ -24,6 +24,7 @@ else:
     from backports.zstd import ZstdError
 
 STANDARD_STREAM = Path("-")
+MAX_WHOLE_BYTES = 250_000_000  # of a file that has to be held in memory, once unpacked
 
 
 def display_name(path: Path) -> str:
@@ -52,6 +53,18 @@ def open_input(path: Path) -> Iterator[IO[bytes]]:
         xopen(raw, "rb", threads=0) as handle,
     ):
         yield handle
+
+
+def read_whole(path: Path) -> bytes:
+    with open_input(path) as handle:
+        contents = handle.read(MAX_WHOLE_BYTES + 1)
+    check_whole_size(len(contents), display_name(path), "check that it is the right file")
+    return contents
+
+
+def check_whole_size(size: int, source: str, remedy: str) -> None:
+    if size > MAX_WHOLE_BYTES:
+        raise VarclassError(f"{source}: is over {MAX_WHOLE_BYTES:,} bytes unpacked; {remedy}")
 
 
 @contextmanager
@@ -95,7 +108,8 @@ def open_output(path: Path | None) -> Iterator[IO[Any]]:
 
 
 def refuse_overwrite(output: Path | None, inputs: Iterable[Path | None]) -> None:
-    if output and output.is_file() and any(one and one.exists() and output.samefile(one) for one in inputs):
+    files = (Path("/dev/stdin") if one == STANDARD_STREAM else one for one in inputs)
+    if output and output.is_file() and any(one and one.exists() and output.samefile(one) for one in files):
         raise VarclassError(f"{output}: is both an input and the output; write to another path")
 
 

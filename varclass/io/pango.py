@@ -9,7 +9,7 @@ import numpy as np
 
 from varclass.errors import VarclassError
 from varclass.io.dates import clean_dates
-from varclass.io.files import open_input
+from varclass.io.files import open_input, read_whole
 from varclass.io.tables import read_table
 
 
@@ -21,11 +21,10 @@ class Barcodes(NamedTuple):
 
 
 def read_aliases(path: Path) -> dict[str, str | list[str]]:
-    with open_input(path) as handle:
-        try:
-            aliases = json.load(handle)
-        except ValueError:
-            aliases = None
+    try:
+        aliases = json.loads(read_whole(path))
+    except (ValueError, RecursionError):
+        aliases = None
     if not isinstance(aliases, dict) or not all(isinstance(value, str | list) for value in aliases.values()):
         raise VarclassError(f"{path}: is not a Pango alias key; give pango-designation's alias_key.json")
     return aliases

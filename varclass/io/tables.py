@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from varclass.errors import VarclassError
-from varclass.io.files import display_name, open_input
+from varclass.io.files import MAX_WHOLE_BYTES, check_whole_size, display_name, open_input
 
 MAX_LINE_CHARACTERS = 10_000_000
 _NAMED_HEADINGS = 6
@@ -108,9 +108,13 @@ def _split_tabs(line: str) -> list[str]:
 def _sheet_rows(handle: IO[bytes], source: str) -> Iterator[list[str]]:
     import openpyxl
 
+    book = io.BytesIO(handle.read(MAX_WHOLE_BYTES + 1))
     try:
-        sheet = openpyxl.load_workbook(io.BytesIO(handle.read()), read_only=True, data_only=True).worksheets[0]
-    except (zipfile.BadZipFile, KeyError):
+        check_whole_size(len(book.getvalue()), source, "save it as CSV")
+        check_whole_size(sum(part.file_size for part in zipfile.ZipFile(book).infolist()), source, "save it as CSV")
+        sheet = openpyxl.load_workbook(book, read_only=True, data_only=True).worksheets[0]
+        sheet.reset_dimensions()  # some programs write a wrong size, and rows beyond it would be lost
+        for row in sheet.iter_rows(values_only=True):
+            yield ["" if cell is None else str(cell) for cell in row]
+    except (zipfile.BadZipFile, LookupError, SyntaxError, ValueError, TypeError):
         raise VarclassError(f"{source}: is not a whole .xlsx workbook; save it again") from None
-    for row in sheet.iter_rows(values_only=True):
-        yield ["" if cell is None else str(cell) for cell in row]
