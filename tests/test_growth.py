@@ -44,7 +44,7 @@ def test_exactly_the_planted_directions_are_captured(planted, signal, monkeypatc
     growth = Growth(network, GrowthSettings(signal, prune=False), seed=0)
     batch = task.batch(0, 8, np.random.default_rng(0))
     for step in range(150, 1200, 75):
-        growth.check(step, task, batch, network(batch.tokens), task.baseline_error)
+        growth.check(step, task, batch, network(batch.tokens), task.baseline.error)
     captured = torch.stack([one[:, 0] for name, one in growth.tensors.items() if name.startswith("captured")])
     assert len(network.heads) == 1 + planted
     assert (captured @ basis[:, :planted]).norm(dim=0).min() > 0.99
@@ -72,7 +72,7 @@ def test_a_birth_keeps_the_predictions_and_the_optimiser():
     batch, first = task.batch(0, 32, np.random.default_rng(1)), trainer.network.heads[0]
     before = class_scores(trainer.network, trainer.network(batch.tokens))
     moment = trainer._optimiser.state[first.query]["exp_avg"].clone()
-    trainer._check(task, batch, task.baseline_loss, task.baseline_error, 0.0)
+    trainer._check(task, batch, task.baseline.loss, task.baseline.error, 0.0)
     _, newborn = trainer.network.heads
     major, minor = trainer.growth.tensors["captured.1"].T
     torch.testing.assert_close(class_scores(trainer.network, trainer.network(batch.tokens)), before)

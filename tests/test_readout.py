@@ -3,12 +3,12 @@ import pytest
 import torch
 from conftest import TOY_REFERENCE
 
-from varclass.genome.events import AMBIGUOUS, DELETION, MISSING, SUBSTITUTION, Genomes, lay_over
+from varclass.genome.events import AMBIGUOUS, DELETION, MISSING, SUBSTITUTION, Genomes, LabelledGenome, lay_over
 from varclass.models import open_model
 from varclass.viral import task as task_module
 from varclass.viral.changes import events_of, key_bases
 from varclass.viral.damage import damaged_at_random, overwrite
-from varclass.viral.labelled import LabelledGenome, Labels
+from varclass.viral.labelled import Labels
 from varclass.viral.model import LineageModel
 from varclass.viral.readout import ABSENT, SEEN, UNKNOWN, observe
 from varclass.viral.simulation import Simulator

@@ -1,14 +1,12 @@
 """Synthetic tasks: find the one class token among noise."""
 
-import math
-
 import numpy as np
 import torch
 
 from varclass.core.dense import DenseTask
 from varclass.core.network import Tokens
 from varclass.core.settings import Architecture
-from varclass.core.task import Batch
+from varclass.core.task import Baseline, Batch
 
 NOISE_TOKENS, LENGTH = 200, 16
 
@@ -18,7 +16,7 @@ class FindTheToken(DenseTask):
 
     def __init__(self, classes: int, shift_step: int | None = None) -> None:
         self.classes, self.shift_step = classes, shift_step
-        self.baseline_loss, self.baseline_error = math.log(classes), 1 - 1 / classes
+        self.baseline = Baseline.of_guessing(classes)
         self.architecture = Architecture(NOISE_TOKENS + classes, classes)
 
     def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:

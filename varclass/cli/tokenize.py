@@ -23,12 +23,12 @@ def tokenize(
     from varclass.genome.bases import decode
     from varclass.io.files import refuse_overwrite
     from varclass.io.labelled import open_labelled
-    from varclass.io.shards import ShardRow, write_shard
+    from varclass.io.shards import write_shard
     from varclass.viral.building import SchemeFiles, align_labelled, choose_reference
 
     refuse_overwrite(output, [*inputs, *(metadata or ()), dataset, reference, annotation])
     genome, _ = choose_reference(SchemeFiles(dataset, reference, annotation), None)
     labelled = open_labelled(inputs, metadata, label)
     aligned = align_labelled(take_shard(labelled, *options.parse_shard(shard)), genome, threads)
-    count = write_shard(output, (ShardRow(**vars(one)) for one in counted(aligned, "genomes")), decode(genome.sequence))
+    count = write_shard(output, counted(aligned, "genomes"), decode(genome.sequence))
     tell(f"{labelled.summary()}; {count:,} of shard {shard} aligned")

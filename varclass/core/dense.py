@@ -1,6 +1,5 @@
 """The dense readout: each head's states, pooled over the sequence, vote for the classes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from torch.nn import functional
 
 from varclass.core.device import mixed_precision
 from varclass.core.network import Network, States, Tokens
-from varclass.core.task import Batch, Score
+from varclass.core.task import Baseline, Batch, Score
 
 UNKNOWN = 0  # the id of anything outside the vocabulary
 _PREDICT_BATCH = 128
@@ -60,8 +59,7 @@ class DenseTask:
     def __init__(self, sequences: Sequence[np.ndarray], labels: np.ndarray, token_dropout: float = 0.0) -> None:
         """`token_dropout` is the share of ids hidden from each batch, which also trains the unknown id."""
         self.sequences, self.labels, self.token_dropout = sequences, labels.astype(np.int64), token_dropout
-        classes = max(len(np.unique(labels)), 2)
-        self.baseline_loss, self.baseline_error = math.log(classes), 1 - 1 / classes
+        self.baseline = Baseline.of_guessing(max(len(np.unique(labels)), 2))
 
     def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:
         chosen = rng.integers(len(self.labels), size=size)

@@ -119,7 +119,7 @@ class Growth:
     @torch.no_grad()
     def check(self, step: int, task: Task, batch: Batch, states: States, error: float) -> bool:
         """Measure the network on a batch, and reshape it if that is due. Returns whether it changed."""
-        settings, relative_error = self.settings, error / task.baseline_error
+        settings, relative_error = self.settings, error / task.baseline.error
         probes = [self._measure_layer(step, index, states, relative_error) for index in range(len(states.layers))]
         if step < settings.warmup or settings.fixed_heads:
             return False
@@ -196,7 +196,7 @@ class Growth:
             for head, record in zip(self._layer(index), layer.heads, strict=True):
                 if by_task:
                     without = task.score(self.network, self.network(batch.tokens, silenced=head), batch).loss
-                    energy = float(without - loss) / task.baseline_loss
+                    energy = float(without - loss) / task.baseline.loss
                 else:
                     energy = self._paper_energy(index, record) / layer.start_energy
                 record.observe(energy)

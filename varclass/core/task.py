@@ -1,5 +1,6 @@
 """What the training loop needs to know of a task."""
 
+import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -24,10 +25,20 @@ class Score(NamedTuple):
     error: Tensor
 
 
+class Baseline(NamedTuple):
+    """What a model that has learnt nothing scores. Growth and pruning are measured against it."""
+
+    loss: float
+    error: float
+
+    @classmethod
+    def of_guessing(cls, classes: int) -> "Baseline":
+        return cls(math.log(classes), 1 - 1 / classes)
+
+
 class Task(Protocol):
-    # What a model that has learnt nothing scores. Growth and pruning are measured against these.
-    baseline_loss: float
-    baseline_error: float
+    @property
+    def baseline(self) -> Baseline: ...
 
     def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:
         """A batch on the CPU that depends on the arguments alone, so that threads may prepare several at once."""

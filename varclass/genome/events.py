@@ -7,6 +7,7 @@ reference bases before it.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,24 @@ class Genomes:
         Insertions count their own bases.
         """
         return _count_bases(self.events, self.offsets, start, end)
+
+
+class LabelledGenome(NamedTuple):
+    events: np.ndarray
+    label: str
+    as_of: str = ""  # the label knows only the lineages designated by this day
+    date: str = ""  # of collection
+    name: str = ""
+
+
+def check_events(events: np.ndarray, length: int) -> np.ndarray:
+    """For events from a file: compiled code trusts them to be in order and within the reference."""
+    kinds, starts, ends, bases = events.T
+    in_order = (np.diff(events[:, [START, END]].ravel(), prepend=0, append=length) >= 0).all()
+    is_known = (kinds >= 0) & (kinds <= MISSING) & (bases >= 0) & (bases <= N)
+    if not (in_order and is_known.all() and ((ends > starts) | (kinds == INSERTION)).all()):
+        raise ValueError("an event is out of range")
+    return events
 
 
 def offsets_of(lengths: Iterable[int]) -> np.ndarray:

@@ -46,7 +46,7 @@ def letter_translator(codes: Mapping[str, int]) -> Callable[[np.ndarray, int, np
     return translate
 
 
-def _scan(one: types.Array, other: types.Array, emit: Callable[..., ir.Value]) -> Lowering:
+def _scan(one: Any, other: Any, emit: Callable[..., ir.Value]) -> Lowering:
     """Count the bytes before the first that `emit` marks. Both arrays must hold a whole stride from their indices."""
     if any((kind.dtype, kind.ndim, kind.layout) != (types.uint8, 1, "C") for kind in (one, other)):
         raise TypeError("only contiguous bytes can be scanned")

@@ -1,29 +1,24 @@
 """Coding sequences from GFF3 and GenBank files."""
 
 import io
-from typing import NamedTuple
+from dataclasses import replace
 from urllib.parse import unquote
 
 from varclass.errors import VarclassError
+from varclass.genome.reference import Gene
 
 _NAME_KEYS = ("Name", "gene_name", "gene", "product", "locus_tag", "protein_id", "ID")
-
-
-class Coding(NamedTuple):
-    name: str
-    parts: tuple[tuple[int, int], ...]  # 0-based, end-exclusive, in the order of translation
-    reverse: bool
 
 
 def is_genbank(text: str) -> bool:
     return text.lstrip().startswith("LOCUS")
 
 
-def parse_annotation(text: str, source: str) -> list[Coding]:
+def parse_annotation(text: str, source: str) -> list[Gene]:
     return parse_genbank(text, source)[2] if is_genbank(text) else _parse_gff3(text, source)
 
 
-def _parse_gff3(text: str, source: str) -> list[Coding]:
+def _parse_gff3(text: str, source: str) -> list[Gene]:
     """CDS rows that share an ID are one protein. Gene rows stand in for them in a file that has none."""
     rows: dict[str, dict[str, list[tuple[int, int, bool, int, str]]]] = {"CDS": {}, "gene": {}}
     for number, line in enumerate(text.partition("##FASTA")[0].splitlines(), start=1):
@@ -41,15 +36,15 @@ def _parse_gff3(text: str, source: str) -> list[Coding]:
             raise VarclassError(f"{source}: line {number} is not GFF3; give nine tab-separated columns") from None
         if kind in rows:
             rows[kind].setdefault(attributes.get("ID", f"line {number}"), []).append(part)
-    codings = []
+    genes = []
     for parts in (rows["CDS"] or rows["gene"]).values():
         reverse = parts[0][2]
         parts.sort(reverse=reverse)
-        codings.append(_coding(parts[0][4], [part[:2] for part in parts], reverse, parts[0][3]))
-    return _with_distinct_names(codings)
+        genes.append(_gene(parts[0][4], [part[:2] for part in parts], reverse, parts[0][3]))
+    return _with_distinct_names(genes)
 
 
-def parse_genbank(text: str, source: str) -> tuple[str, str, list[Coding]]:
+def parse_genbank(text: str, source: str) -> tuple[str, str, list[Gene]]:
     """The record's name, sequence and coding sequences."""
     from Bio import SeqIO
 
@@ -58,8 +53,8 @@ def parse_genbank(text: str, source: str) -> tuple[str, str, list[Coding]]:
         sequence = str(record.seq)
     except ValueError as error:
         raise VarclassError(f"{source}: can't be read as GenBank ({error}); give one whole record") from None
-    codings = [
-        _coding(
+    genes = [
+        _gene(
             next((feature.qualifiers[key][0] for key in _NAME_KEYS if key in feature.qualifiers), "gene"),
             [(int(part.start), int(part.end)) for part in feature.location.parts],
             feature.location.strand == -1,
@@ -68,19 +63,19 @@ def parse_genbank(text: str, source: str) -> tuple[str, str, list[Coding]]:
         for feature in record.features
         if feature.type == "CDS"
     ]
-    return record.id, sequence, _with_distinct_names(codings)
+    return record.id, sequence, _with_distinct_names(genes)
 
 
-def _coding(name: str, parts: list[tuple[int, int]], reverse: bool, phase: int) -> Coding:
+def _gene(name: str, parts: list[tuple[int, int]], reverse: bool, phase: int) -> Gene:
     start, end = parts[0]
     first = (start, end - phase) if reverse else (start + phase, end)
     # Commas and colons separate the changes in a result.
-    return Coding("_".join(name.replace(",", " ").replace(":", " ").split()), (first, *parts[1:]), reverse)
+    return Gene("_".join(name.replace(",", " ").replace(":", " ").split()), (first, *parts[1:]), reverse)
 
 
-def _with_distinct_names(codings: list[Coding]) -> list[Coding]:
-    names = [coding.name for coding in codings]
+def _with_distinct_names(genes: list[Gene]) -> list[Gene]:
+    names = [gene.name for gene in genes]
     repeats = [names[:index].count(name) for index, name in enumerate(names)]
     return [
-        one._replace(name=f"{one.name}_{seen + 1}") if seen else one for one, seen in zip(codings, repeats, strict=True)
+        replace(one, name=f"{one.name}_{seen + 1}") if seen else one for one, seen in zip(genes, repeats, strict=True)
     ]

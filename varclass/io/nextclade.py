@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from varclass.errors import VarclassError
+from varclass.genome.lineages import NO_PARENT
+from varclass.io.archives import open_zipped
 
 MAX_MEMBER_BYTES = 1_000_000_000
 _MANIFEST = "pathogen.json"
@@ -18,7 +20,7 @@ _MUTATION = re.compile(r"[A-Z-](\d+)([A-Z-])")
 
 class Node(NamedTuple):
     name: str
-    parent: int  # -1 for the root; a parent comes before its children
+    parent: int  # NO_PARENT for the root; a parent comes before its children
     mutations: list[tuple[int, str]]  # from the parent: the 0-based site and the new base, or "-"
     attributes: dict[str, Any]
     is_tip: bool
@@ -58,7 +60,8 @@ def _read_member(archive: zipfile.ZipFile, name: str, path: Path) -> bytes:
         raise FileNotFoundError(2, "", name)
     if member.file_size > MAX_MEMBER_BYTES:
         raise VarclassError(f"{path}: {name} unpacks to over {MAX_MEMBER_BYTES:,} bytes; check that it is a dataset")
-    return archive.read(member)
+    with open_zipped(archive, member, str(path)) as contents:
+        return contents.read(member.file_size)
 
 
 def _parse(source: str, read: Callable[[str], bytes]) -> Dataset:
@@ -79,7 +82,7 @@ def _parse(source: str, read: Callable[[str], bytes]) -> Dataset:
 
 def _flatten(root: dict[str, Any]) -> list[Node]:
     nodes: list[Node] = []
-    pending = [(root, -1)]
+    pending = [(root, NO_PARENT)]
     while pending:
         node, parent = pending.pop()
         mutations = []

@@ -12,6 +12,7 @@ import numpy as np
 import pysam
 
 from varclass.errors import VarclassError
+from varclass.genome.bases import ASCII, GAP, N
 from varclass.io.fasta import Record
 from varclass.io.files import open_input
 from varclass.io.tables import read_lines
@@ -22,7 +23,6 @@ _MINOR_SHARE, _MINOR_READS = 0.1, 3
 _SKIPPED_READS = 0x4 | 0x100 | 0x200 | 0x400  # unmapped, secondary, failed QC, duplicate
 _DELETED = 4  # the row of a pile after A, C, G and T
 _ROWS = np.array(["ACGT".find(chr(byte)) for byte in range(256)])
-_IUPAC = np.frombuffer(b"-ACMGRSVTWYHKDBN", np.uint8)
 _MATCHES, _INSERT, _DELETE, _SKIP, _CLIP = (0, 7, 8), 1, 2, 3, 4
 
 
@@ -41,8 +41,8 @@ class _Pile:
         minor, major = np.take_along_axis(self.counts, np.stack([second, first]), axis=0)
 
         def spell(is_mixed: np.ndarray) -> bytes:
-            codes = np.where(2 * self.counts[_DELETED] > depth, 0, 1 << first | is_mixed << second)
-            letters = _IUPAC[np.where(depth < min_depth, 15, codes)].tobytes()
+            codes = np.where(2 * self.counts[_DELETED] > depth, GAP, 1 << first | is_mixed << second)
+            letters = ASCII[np.where(depth < min_depth, N, codes)].tobytes()
             for site in sorted(self.insertions, reverse=True):
                 bases, reads = max(self.insertions[site].items(), key=lambda pair: pair[1])
                 if 2 * reads > depth[site] >= min_depth:

@@ -1,7 +1,7 @@
 """Putting a scheme together from the files that a user names."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from varclass.batching import map_labelled
 from varclass.errors import VarclassError
 from varclass.genome.align import Aligner, Outcome
+from varclass.genome.events import LabelledGenome
 from varclass.genome.lineages import PangoNames
 from varclass.genome.qc import QcRules
 from varclass.genome.reference import Reference
@@ -19,7 +20,6 @@ from varclass.io.metadata import Entry
 from varclass.io.nextclade import Dataset, read_dataset
 from varclass.viral import sources
 from varclass.viral.draft import Draft
-from varclass.viral.labelled import LabelledGenome
 from varclass.viral.references import read_reference, reference_of_dataset, with_annotation
 from varclass.viral.scheme import Scheme
 
@@ -119,4 +119,4 @@ def with_known_spelling(genomes: Iterable[LabelledGenome], draft: Draft) -> list
             else spellings.setdefault(label.casefold(), label.upper() if draft.pango else label)
         )
 
-    return [replace(genome, label=spelt(genome.label)) for genome in genomes]
+    return [genome._replace(label=spelt(genome.label)) for genome in genomes]

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.events import AMBIGUOUS, END, KIND, START, Genomes
+from varclass.genome.events import AMBIGUOUS, END, KIND, START, Genomes, LabelledGenome
 from varclass.viral.changes import key_starts, keys_of, with_changes
 from varclass.viral.draft import Draft, Haplotype
 from varclass.viral.readout import ABSENT, best_haplotypes, observe, plain_scores
@@ -15,15 +15,6 @@ from varclass.viral.scheme import LineageFacts, Scheme
 
 MIN_RECURRENCE = 2  # genomes that must share a change before it makes a haplotype
 _BATCH = 128
-
-
-@dataclass(frozen=True)
-class LabelledGenome:
-    events: np.ndarray
-    label: str
-    as_of: str = ""  # the label knows only the lineages designated by this day
-    date: str = ""  # of collection
-    name: str = ""
 
 
 class Labels:

@@ -7,10 +7,10 @@ from pathlib import Path
 from varclass.errors import VarclassError
 from varclass.fitting import Job
 from varclass.genome.bases import decode
+from varclass.genome.events import LabelledGenome
 from varclass.io.labelled import LabelledRecords
 from varclass.io.model_file import ModelFile
 from varclass.viral.building import SchemeFiles, align_labelled, exclusion, start_draft, with_known_spelling
-from varclass.viral.labelled import LabelledGenome
 from varclass.viral.model import scheme_of
 from varclass.viral.tokens import TokenSettings
 from varclass.viral.training import train_lineages
@@ -55,7 +55,7 @@ def train_recipe(recipe: Recipe, job: Job) -> ModelFile:
         from varclass.io.shards import read_shard
 
         reference = decode(draft.reference.sequence)
-        genomes += (LabelledGenome(*row) for path in recipe.shards for row in read_shard(path, reference))
+        genomes += (genome for path in recipe.shards for genome in read_shard(path, reference))
     genomes = with_known_spelling(genomes, draft)
     if recipe.excluded:
         is_excluded = exclusion(

@@ -8,9 +8,9 @@ from varclass.errors import VarclassError
 from varclass.genome import bases
 from varclass.genome.align import MIN_BASES
 from varclass.genome.reference import AlignmentRules, Gene, Reference
-from varclass.io.annotation import Coding, is_genbank, parse_annotation, parse_genbank
+from varclass.io.annotation import is_genbank, parse_annotation, parse_genbank
 from varclass.io.fasta import parse_fasta
-from varclass.io.files import open_input
+from varclass.io.files import read_whole
 from varclass.io.model_file import read_model
 from varclass.io.nextclade import Dataset
 from varclass.models import BUNDLED_MODEL
@@ -50,14 +50,13 @@ def with_annotation(reference: Reference, path: Path) -> Reference:
 
 
 def _read_text(path: Path) -> str:
-    with open_input(path) as handle:
-        return handle.read().decode("utf-8-sig", errors="replace")
+    return read_whole(path).decode("utf-8-sig", errors="replace")
 
 
 def _parse_reference(text: str, source: str) -> Reference:
-    codings: list[Coding] = []
+    genes: list[Gene] = []
     if is_genbank(text):
-        name, letters, codings = parse_genbank(text, source)
+        name, letters, genes = parse_genbank(text, source)
     else:
         records = list(parse_fasta(io.BytesIO(text.encode()), source))
         if len(records) > 1:
@@ -66,12 +65,11 @@ def _parse_reference(text: str, source: str) -> Reference:
     sequence = bases.encode(letters)
     if len(sequence) < MIN_BASES:
         raise VarclassError(f"{source}: the reference has only {len(sequence)} bases; give the whole genome")
-    return _annotated(Reference(name, sequence), codings, source)
+    return _annotated(Reference(name, sequence), genes, source)
 
 
-def _annotated(reference: Reference, codings: list[Coding], source: str) -> Reference:
-    genes = tuple(Gene(*coding) for coding in codings)
+def _annotated(reference: Reference, genes: list[Gene], source: str) -> Reference:
     for gene in genes:
         if gene.span[0] < 0 or gene.span[1] > len(reference):
             raise VarclassError(f"{source}: gene {gene.name} lies outside the reference; give the matching annotation")
-    return replace(reference, genes=genes)
+    return replace(reference, genes=tuple(genes))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,11 @@ from torch.nn import functional
 
 from varclass.compiled import compiled, unsigned
 from varclass.core.network import Network, States
-from varclass.core.task import Batch, Score
-from varclass.genome.events import Genomes
+from varclass.core.task import Baseline, Batch, Score
+from varclass.genome.events import Genomes, LabelledGenome
 from varclass.genome.lineages import NO_PARENT
 from varclass.viral.damage import damaged_at_random
-from varclass.viral.labelled import MIN_RECURRENCE, LabelledGenome, Labels
+from varclass.viral.labelled import MIN_RECURRENCE, Labels
 from varclass.viral.readout import (
     ABSENT,
     FALSE,
@@ -38,6 +39,7 @@ _LABEL_NOISE = 1e-3  # a wrong label can cost no more than −log of this
 _NEGLIGIBLE = 18.0  # in log probability below the best haplotype
 _HIDDEN = -1e4
 _BASELINE_BATCHES, _BATCH = 32, 64
+_LEAST_BASELINE = Baseline(0.05, 0.02)  # on an easy scheme, growth would otherwise chase noise
 
 
 class Targets(NamedTuple):
@@ -66,9 +68,12 @@ class LineageTask:
         # A genome must not find itself: new genomes won't.
         self._shifts = np.log1p(-np.minimum(stored.counts, 1) / scheme.weights)
         self._shifts[self._is_spare & stored.learnt & (stored.counts <= MIN_RECURRENCE)] = _HIDDEN
+
+    @cached_property
+    def baseline(self) -> Baseline:
         batches = (self.batch(0, _BATCH, np.random.default_rng(seed)) for seed in range(_BASELINE_BATCHES))
         loss, error = np.mean([self.measure(batch.targets, untrained_outputs(batch)) for batch in batches], axis=(0, 2))
-        self.baseline_loss, self.baseline_error = max(float(loss), 0.05), max(float(error), 0.02)
+        return Baseline(max(float(loss), _LEAST_BASELINE.loss), max(float(error), _LEAST_BASELINE.error))
 
     def _draw(self, rng: np.random.Generator) -> tuple[LabelledGenome, int, float]:
         if rng.random() < self._real_share:

@@ -15,9 +15,10 @@ from varclass.core.task import Batch
 from varclass.core.training import Trainer, new_network
 from varclass.errors import VarclassError
 from varclass.fitting import Job, fit, snapshot_of
+from varclass.genome.events import LabelledGenome
 from varclass.io.model_file import ModelFile
 from varclass.viral.draft import Draft
-from varclass.viral.labelled import LabelledGenome, add_unknown_lineages, learn_from
+from varclass.viral.labelled import add_unknown_lineages, learn_from
 from varclass.viral.model import KIND
 from varclass.viral.readout import START_OUTPUTS
 from varclass.viral.residue import Residue
