@@ -8,7 +8,8 @@ import numpy as np
 from shared_data import ROOT, argument_parser, markdown_table, read_tsv, replace_section, score, share_flagged, varclass
 
 from varclass.defaults import MIN_CONFIDENCE
-from varclass.genome.events import Genomes
+from varclass.genome.bases import N
+from varclass.genome.events import MISSING, Genomes
 from varclass.io.fasta import read_fasta
 from varclass.io.sample_sheet import Sample
 from varclass.models import open_model
@@ -91,15 +92,11 @@ def agreement_table(results: Rows, nextclade: Rows) -> str:
 
 def other_checks(folder: Path) -> str:
     model = LineageModel(open_model(None))
-    classifier, explain, rng = (
-        LineageClassifier(model, MIN_CONFIDENCE, {}),
-        LineageExplainer(model),
-        np.random.default_rng(0),
-    )
-    records, dates = (
-        read_fasta([folder / "sequences.fasta.xz"]),
-        {row["strain"]: row["date"] for row in read_tsv(folder / "metadata.tsv")},
-    )
+    classifier = LineageClassifier(model, MIN_CONFIDENCE, {})
+    explain = LineageExplainer(model)
+    rng = np.random.default_rng(0)
+    records = read_fasta([folder / "sequences.fasta.xz"])
+    dates = {row["strain"]: row["date"] for row in read_tsv(folder / "metadata.tsv")}
     specimens: list[Specimen] = []
     while batch := list(islice(records, 64)):
         specimens += (
@@ -107,10 +104,8 @@ def other_checks(folder: Path) -> str:
             for result, events in classifier.with_events(batch)
         )
     early = sum(alert.kind == "Early date" for alert in find_alerts(specimens, None, model.scheme))
-    names, length = (
-        np.array(model.scheme.hierarchy.names)[model.scheme.haplotypes.lineages],
-        len(model.scheme.reference),
-    )
+    names = np.array(model.scheme.hierarchy.names)[model.scheme.haplotypes.lineages]
+    length = len(model.scheme.reference)
     wins = []
     for one in specimens:
         why = explain(one.result, one.events)
@@ -119,7 +114,7 @@ def other_checks(folder: Path) -> str:
             continue
         top, sites = int(margin.votes[0].name[1:-1]), [int(name[1:-1]) for name in one.result.substitutions.split(",")]
         other = rng.choice([site for site in sites if site != top] or sites)
-        blank = np.array([[4, 0, length, 15]], np.int32)
+        blank = np.array([[MISSING, 0, length, N]], np.int32)
         scores = model.score(
             Genomes.of([overwrite(one.events, blank, np.array([site - 1, site]), length) for site in (top, other)])
         ).scores

@@ -60,10 +60,8 @@ def measure(archive: Path, label: str, work: Path) -> tuple[object, ...]:
     ]
     calls = [row["best_lineage"].casefold() for row in read_tsv(work / "held.tsv")]
     examples = read_tsv(work / "sequences.tsv")
-    aligned, called = (
-        sum(bool(row["best_lineage"]) for row in examples),
-        sum(row["lineage"] != "Unassigned" for row in examples),
-    )
+    aligned = sum(bool(row["best_lineage"]) for row in examples)
+    called = sum(row["lineage"] != "Unassigned" for row in examples)
     summary = summarise(open_model(work / "model"))
     return (
         f"{archive.stem}, `{label}`",

@@ -1,5 +1,6 @@
 """Speed and memory, beside minimap2 in the same run. Needs minimap2 and an idle machine. Rewrites docs/speed.md."""
 
+import filecmp
 import os
 import shutil
 import subprocess
@@ -13,6 +14,8 @@ from typing import NamedTuple
 
 from shared_data import ROOT, argument_parser, markdown_table, replace_section
 from xopen import xopen
+
+from varclass.io.fasta import Record, parse_fasta, read_fasta, write_fasta
 
 VARCLASS = (sys.executable, "-m", "varclass")
 MINIMAP2 = ("minimap2", "-a", "-x", "asm20", "--secondary=no", "--score-N=0", "-t", "2")
@@ -50,7 +53,10 @@ def whole_processes(data: Path, work: Path, peer_step: int) -> Iterator[tuple[st
     count, peers = every_nth(fasta, Path(os.devnull), 1), every_nth(fasta, work / "peer.fasta", peer_step)
     every_nth(fasta, work / "one.fasta", count)
     one = cost(*VARCLASS, "predict", work / "one.fasta", repeats=4)
-    single, double = (cost(*VARCLASS, "predict", fasta, "-t", threads, *out, repeats=threads) for threads in (1, 2))
+    single = cost(*VARCLASS, "predict", fasta, "-t", 1, "-o", work / "single.tsv", repeats=3)
+    double = cost(*VARCLASS, "predict", fasta, "-t", 2, *out, repeats=3)
+    if not filecmp.cmp(work / "single.tsv", work / "out.tsv", shallow=False):
+        raise SystemExit("one thread and two gave different results")
     peer = cost(*MINIMAP2, data / "nextclade-dataset" / "reference.fasta", work / "peer.fasta").seconds / peers
     yield f"`predict`, {count:,} genomes, two threads", f"{double.seconds:.1f} s, {double.megabytes:.0f} MB"
     yield f"minimap2 on {peers:,} of them, two threads", f"{1000 * peer:.2f} ms a genome"
@@ -59,6 +65,10 @@ def whole_processes(data: Path, work: Path, peer_step: int) -> Iterator[tuple[st
         "Two threads against one, steady rate",
         f"{(single.seconds - one.seconds) / (double.seconds - one.seconds):.2f} times",
     )
+    with fasta.open("rb") as plain, (work / "wrapped.fasta").open("w") as wrapped:
+        write_fasta(wrapped, (Record(name, text.strip()) for name, text, _ in parse_fasta(plain, "all")))
+    lines = cost(*VARCLASS, "predict", work / "wrapped.fasta", "-t", 2, *out, repeats=2)
+    yield "The same genomes in lines of 80 bases", f"{lines.seconds / double.seconds:.2f} times as long"
     torch = cost(sys.executable, "-c", "import torch", repeats=3)
     yield "One genome", f"{one.seconds:.2f} s, {one.seconds / torch.seconds:.2f} times `import torch`"
     yield "`varclass --help`", f"{cost(*VARCLASS, '--help', repeats=3).seconds:.2f} s"
@@ -88,7 +98,6 @@ def stages(fasta: Path) -> Iterator[tuple[str, str]]:
 
     from varclass.batching import batches
     from varclass.defaults import MIN_CONFIDENCE
-    from varclass.io.fasta import read_fasta
     from varclass.io.results import tsv_line
     from varclass.models import open_model
     from varclass.viral.classifier import LineageClassifier

@@ -40,10 +40,8 @@ def dataset_server(shared: Path, root: Path) -> Iterator[list[str]]:
 
 def measure(shared: Path, work: Path) -> Iterator[str]:
     data, bundled = shared / "data" / "sars-cov-2", scheme_of(open_model(None))
-    hierarchy, labels = (
-        bundled.hierarchy,
-        [row["pango_lineage"] for row in read_tsv(data / "validation" / "metadata.tsv")],
-    )
+    hierarchy = bundled.hierarchy
+    labels = [row["pango_lineage"] for row in read_tsv(data / "validation" / "metadata.tsv")]
     sources = [f"--{name}={path}" for name, path in asdict(scheme_files(shared)).items() if path]
     sources += ["--sequences", data / "train" / "sequences.fasta.xz", "--metadata", data / "train" / "metadata.tsv"]
 

@@ -36,12 +36,8 @@ def _cache_folder() -> str:
 
 
 _CACHE_FOLDER = _cache_folder()
-if (
-    sys.stderr
-    and sys.stderr.isatty()
-    and os.access(Path(_CACHE_FOLDER).parent, os.W_OK)
-    and not Path(_CACHE_FOLDER).exists()
-):
+_IS_FIRST_RUN = os.access(Path(_CACHE_FOLDER).parent, os.W_OK) and not Path(_CACHE_FOLDER).exists()
+if _IS_FIRST_RUN and sys.stderr and sys.stderr.isatty():
     print("varclass: compiling its fast loops, which takes about a minute, once", file=sys.stderr)
 
 

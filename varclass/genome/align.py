@@ -77,11 +77,9 @@ def _align_all(
     codes = np.empty(longest + 1, np.uint8)
     scratch = np.empty((longest + len(reference) + 2, 4), np.int32)
     events, recent = np.empty((192 * records, 4), np.int32), nothing_recent()
-    offsets, outcomes, foreign = (
-        np.zeros(records + 1, np.int64),
-        np.empty(records, np.int8),
-        np.empty(records, np.int64),
-    )
+    offsets = np.zeros(records + 1, np.int64)
+    outcomes = np.empty(records, np.int8)
+    foreign = np.empty(records, np.int64)
     for record in range(records):
         length, foreign[record] = clean_into(text[bounds[record] : bounds[record + 1]], codes)
         outcome, query, anchors = _anchor(codes[:length], foreign[record], reference, index)

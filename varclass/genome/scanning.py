@@ -51,11 +51,12 @@ def _scan(one: Any, other: Any, emit: Callable[..., ir.Value]) -> Lowering:
     if any((kind.dtype, kind.ndim, kind.layout) != (types.uint8, 1, "C") for kind in (one, other)):
         raise TypeError("only contiguous bytes can be scanned")
 
-    def generate(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> ir.Value:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> ir.Value:
         strides = []
         for kind, array, index in ((one, *values[:2]), (other, *values[2:])):
             struct = context.make_array(kind)(context, builder, array)
-            first, _last = (
+            # The last address serves only NUMBA_BOUNDSCHECK.
+            first, _ = (
                 cgutils.get_item_pointer(context, builder, kind, struct, [at], boundscheck=context.enable_boundscheck)
                 for at in (index, builder.add(index, index.type(STRIDE - 1)))
             )

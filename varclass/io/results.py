@@ -50,9 +50,8 @@ class Result(NamedTuple):
 
     def note_for(self, flag: str) -> str:
         """A flag's sentence, or nothing if it wasn't raised. The note has one for each flag, in the same order."""
-        return dict(zip(self.flags.split(","), re.split(r"(?<=\.) (?=[A-Z0-9])", self.note), strict=False)).get(
-            flag, ""
-        )
+        sentences = re.split(r"(?<=\.) (?=[A-Z0-9])", self.note)
+        return dict(zip(self.flags.split(","), sentences, strict=False)).get(flag, "")
 
 
 def tsv_line(cells: Iterable[object]) -> str:

@@ -24,10 +24,8 @@ def write_evaluation(judged: Sequence[Judged], model: str, folder: Path) -> dict
     summary: dict[str, Any] = {"format": FORMAT_VERSION, "model": model, "genomes": len(judged)}
     summary |= {outcome: counts[outcome] / len(judged) for outcome in OUTCOMES}
     called = sorted((one for one in judged if one.outcome in OUTCOMES[:3]), key=lambda one: one.confidence)
-    confidences, true = (
-        np.array([one.confidence for one in called]),
-        np.array([one.outcome != "wrong" for one in called]),
-    )
+    confidences = np.array([one.confidence for one in called])
+    true = np.array([one.outcome != "wrong" for one in called])
     bins = [part for part in np.array_split(np.arange(len(called)), _BINS) if len(part)]
     gaps = [abs((confidences - true)[part].sum()) for part in bins]
     summary["calibration_error"] = float(sum(gaps) / len(called)) if called else None

@@ -68,13 +68,9 @@ class Referee:
             return "same"
         if UNASSIGNED in (old, new):
             return "now_called" if old == UNASSIGNED else "now_unassigned"
-        return (
-            "refined"
-            if self.hierarchy.descends(new, [old])
-            else "coarser"
-            if self.hierarchy.descends(old, [new])
-            else "different"
-        )
+        if self.hierarchy.descends(new, [old]):
+            return "refined"
+        return "coarser" if self.hierarchy.descends(old, [new]) else "different"
 
 
 def _numbered(rows: Iterable[tuple[str, str]]) -> Iterator[tuple[tuple[str, int], str]]:

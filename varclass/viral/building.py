@@ -113,10 +113,8 @@ def with_known_spelling(genomes: Iterable[LabelledGenome], draft: Draft) -> list
     spellings = {name.casefold(): name for name in draft.facts}
 
     def spelt(label: str) -> str:
-        return (
-            label
-            if label in draft.facts
-            else spellings.setdefault(label.casefold(), label.upper() if draft.pango else label)
-        )
+        if label in draft.facts:
+            return label
+        return spellings.setdefault(label.casefold(), label.upper() if draft.pango else label)
 
     return [genome._replace(label=spelt(genome.label)) for genome in genomes]

@@ -43,11 +43,9 @@ class Caller:
 def _contenders(scores: np.ndarray, best: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each lane: the haplotypes that aren't negligible, their unnormalised probabilities, and their number."""
     count, lanes = scores.shape
-    nodes, weights, sizes = (
-        np.empty((lanes, count), np.int32),
-        np.empty((lanes, count), np.float32),
-        np.zeros(lanes, np.int64),
-    )
+    nodes = np.empty((lanes, count), np.int32)
+    weights = np.empty((lanes, count), np.float32)
+    sizes = np.zeros(lanes, np.int64)
     floors = np.empty(lanes, np.float32)
     for lane in range(lanes):
         floors[lane] = scores[best[lane], lane] - _NEGLIGIBLE * temperature
@@ -111,11 +109,9 @@ def _call(
                 states[:, lane], tree, founders[deepest], NO_PARENT if parent == NO_PARENT else founders[parent], marks
             )
             if seen or (parent == NO_PARENT and not sites):
-                lineages[lane], confidences[lane], haplotypes[lane] = (
-                    deepest,
-                    min(subtree[deepest], 1),
-                    founders[deepest],
-                )
+                lineages[lane] = deepest
+                confidences[lane] = min(subtree[deepest], 1)
+                haplotypes[lane] = founders[deepest]
                 defining[lane, 0], defining[lane, 1] = sites, read
                 break
             deepest = parent

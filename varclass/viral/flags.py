@@ -5,7 +5,7 @@ from typing import NamedTuple
 from varclass.genome.qc import Finding, QcRules
 from varclass.viral.mixtures import MIN_MIXED_SITES, find_mixture
 from varclass.viral.readout import Observed
-from varclass.viral.recombinants import find_recombination, suspects
+from varclass.viral.recombinants import Recombination, find_recombination, suspects
 from varclass.viral.residue import Residue
 from varclass.viral.scheme import Scheme
 
@@ -30,34 +30,35 @@ class Flagger:
         return self._scheme.hierarchy.names[self._scheme.haplotypes.lineages[haplotype]]
 
     def __call__(self, genome: int, nearest: int, ambiguous: int, coverage: float) -> Flagged:
-        observed, residue, scheme = self._observed, self._residue, self._scheme
-        known, reversions, unexplained = residue.known[genome], residue.reversions[genome], residue.changes[genome]
-        flagged = Flagged([])
-        if ambiguous >= MIN_MIXED_SITES:
-            events = observed.events[observed.offsets[genome] : observed.offsets[genome + 1]]
-            if mixture := find_mixture(events, observed.states[:, genome], nearest, scheme):
-                major, minor = self._name(mixture.major), self._name(mixture.minor)
-                note = f"Two bases at each of {mixture.sites} sites fit a mixture of {major} and {minor}."
-                flagged = Flagged([Finding("warn", "mixture", note)], f"{major},{minor}")
-        if not flagged.findings and genome in self._suspects:
-            splice = find_recombination(observed.states[:, genome], residue, genome, scheme)
+        flagged, unexplained = Flagged([]), float(self._residue.changes[genome])
+        if ambiguous >= MIN_MIXED_SITES and (mixture := self._mixture(genome, nearest)):
+            flagged = mixture
+        elif genome in self._suspects:
+            splice = find_recombination(self._observed.states[:, genome], self._residue, genome, self._scheme)
             if splice:
-                left, right, interval = (
-                    self._name(splice.left),
-                    self._name(splice.right),
-                    f"{splice.start}-{splice.end}",
-                )
-                note = f"It fits {left} before a breakpoint in {interval}, and {right} after it."
-                flagged = Flagged([Finding("warn", "recombinant", note)], f"{left},{right}", interval)
-                unexplained -= min(splice.gain, known)
-        if not flagged.breakpoint and reversions >= 2 and (stretches := residue.backfill(genome)):
-            listed = ", ".join(map(str, stretches[:_LISTED_STRETCHES])) + (
-                " and more" if stretches[_LISTED_STRETCHES:] else ""
-            )
-            note = f"It has reference bases at {listed}, where {self._name(nearest)} has changes."
+                flagged = self._recombinant(splice)
+                unexplained -= min(splice.gain, self._residue.known[genome])
+        if not flagged.breakpoint and (stretches := self._residue.backfill(genome)):
+            listed = ", ".join(map(str, stretches[:_LISTED_STRETCHES]))
+            more = " and more" if len(stretches) > _LISTED_STRETCHES else ""
+            note = f"It has reference bases at {listed}{more}, where {self._name(nearest)} has changes."
             flagged.findings.append(Finding("warn", "backfill", note))
         # A partial genome shows fewer changes, but not in proportion: they crowd into the genes sequenced alone.
         if 0 < self._qc.novel_changes * max(coverage, _LEAST_NOVEL_COVERAGE) <= unexplained:
             note = f"No known lineage explains {round(unexplained)} of its changes: it may be a new variant."
             flagged.findings.append(Finding("warn", "novel", note))
         return flagged
+
+    def _mixture(self, genome: int, nearest: int) -> Flagged | None:
+        events, offsets, _, states = self._observed
+        mixture = find_mixture(events[offsets[genome] : offsets[genome + 1]], states[:, genome], nearest, self._scheme)
+        if mixture is None:
+            return None
+        major, minor = self._name(mixture.major), self._name(mixture.minor)
+        note = f"Two bases at each of {mixture.sites} sites fit a mixture of {major} and {minor}."
+        return Flagged([Finding("warn", "mixture", note)], f"{major},{minor}")
+
+    def _recombinant(self, splice: Recombination) -> Flagged:
+        left, right, interval = self._name(splice.left), self._name(splice.right), f"{splice.start}-{splice.end}"
+        note = f"It fits {left} before a breakpoint in {interval}, and {right} after it."
+        return Flagged([Finding("warn", "recombinant", note)], f"{left},{right}", interval)

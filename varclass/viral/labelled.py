@@ -56,10 +56,8 @@ def add_unknown_lineages(draft: Draft, genomes: Sequence[LabelledGenome]) -> Non
         members = Genomes.of(groups[label])
         keys, carriers = np.unique(keys_of(members.events, draft.masked), return_counts=True)
         unread = members.events[members.events[:, KIND] >= AMBIGUOUS]
-        sites = key_starts(keys)
-        hidden = np.searchsorted(np.sort(unread[:, START]), sites, "right") - np.searchsorted(
-            np.sort(unread[:, END]), sites, "right"
-        )
+        begun, ended = (np.sort(unread[:, edge]).searchsorted(key_starts(keys), "right") for edge in (START, END))
+        hidden = begun - ended
         parent = draft.known_parent(label)
         haplotype = Haplotype(keys[2 * carriers > len(members) - hidden], label)
         if parent:

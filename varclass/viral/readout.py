@@ -91,14 +91,8 @@ def weigh(observed: Observed, votes: np.ndarray, penalties: np.ndarray, tree: Tr
 @compiled
 def sum_along_tree(evidence: np.ndarray, tree: Tree, prior_weight: float) -> np.ndarray:
     """Each haplotype's total over the tokens that it carries, plus its weighted log prior: (H, B)."""
-    parents, offsets, tokens, signs, priors = (
-        tree.parents,
-        tree.edge_offsets,
-        tree.edge_tokens,
-        tree.edge_signs,
-        tree.log_priors,
-    )
-    lanes = evidence.shape[1]
+    parents, offsets, tokens, signs = tree.parents, tree.edge_offsets, tree.edge_tokens, tree.edge_signs
+    priors, lanes = tree.log_priors, evidence.shape[1]
     scores = np.empty((len(parents), lanes), np.float32)
     for node in range(len(parents)):
         parent = parents[node]

@@ -32,6 +32,7 @@ def suspects(residue: Residue, tree: Tree) -> set[int]:
     genomes = [genome for genome, (known, lost) in counts if known >= _MIN_SEEN and known + lost >= _MIN_GAIN]
     if not genomes:
         return set()
+    # Whole vectors are quicker than part of one.
     mismatches = np.zeros((len(tree.keys), math.ceil(len(genomes) / LANES) * LANES), np.float32)
     for lane, genome in enumerate(genomes):
         mismatches[residue.known_private(genome), lane], mismatches[residue.reverted(genome), lane] = 1, -1

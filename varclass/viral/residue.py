@@ -17,6 +17,14 @@ _BACKFILL_REVERSIONS = 3
 _SEEN, _CHANGES, _SUBSTITUTIONS, _KNOWN, _TYPICAL, _REVERSIONS = range(6)
 
 
+class Stretch(NamedTuple):
+    start: int  # 1-based and inclusive
+    end: int
+
+    def __str__(self) -> str:
+        return f"{self.start}-{self.end}" if self.end > self.start else str(self.start)
+
+
 class Residue:
     """By genome of a batch."""
 
@@ -46,7 +54,7 @@ class Residue:
             for substituted, deleted in zip(substitutions, deletions, strict=True)
         ]
 
-    def clusters(self, genome: int, window: int, size: int) -> list["Stretch"]:
+    def clusters(self, genome: int, window: int, size: int) -> list[Stretch]:
         """Where more than `size` private substitutions fall within a window."""
         events = self.private[genome]
         sites = events[events[:, KIND] == SUBSTITUTION, START].tolist()
@@ -57,32 +65,23 @@ class Residue:
                 clusters.append(Stretch(start, last + 1))
         return clusters
 
-    def backfill(self, genome: int) -> list["Stretch"]:
+    def backfill(self, genome: int) -> list[Stretch]:
         """Stretches of pure reference where the haplotype has changes, if there is more than a stray reversion."""
+        if self.reversions[genome] < 2:
+            return []
         tree, events, reverted = self._scheme.tree, self._genomes[genome], self.reverted(genome)
         sites, ends = tree.starts[reverted].tolist(), tree.ends[reverted].tolist()
         changes_before = np.searchsorted(events[events[:, KIND] <= DELETION, START], sites).tolist()
         stretches: list[Stretch] = []
         is_run = False
         for index, site in enumerate(sites):
-            if (
-                index
-                and changes_before[index] == changes_before[index - 1]
-                and site - sites[index - 1] < _BACKFILL_REACH
-            ):
+            is_unbroken = index > 0 and changes_before[index] == changes_before[index - 1]
+            if is_unbroken and site - sites[index - 1] < _BACKFILL_REACH:
                 stretches[-1] = Stretch(stretches[-1].start, ends[index])
                 is_run |= site - sites[index - 1] >= _BACKFILL_SPAN
             else:
                 stretches.append(Stretch(site + 1, ends[index]))
         return stretches if is_run or len(stretches) >= _BACKFILL_REVERSIONS else []
-
-
-class Stretch(NamedTuple):
-    start: int  # 1-based and inclusive
-    end: int
-
-    def __str__(self) -> str:
-        return f"{self.start}-{self.end}" if self.end > self.start else str(self.start)
 
 
 @compiled

@@ -36,12 +36,10 @@ def simulate_run(
     seed: int,
 ) -> Iterator[tuple[Record, Truth]]:
     """The named lineages take turns, each partnered by the next. With none named, they come at natural frequencies."""
-    rng, simulator, reference, hierarchy = (
-        np.random.default_rng(seed),
-        Simulator(scheme),
-        scheme.reference,
-        scheme.hierarchy,
-    )
+    rng = np.random.default_rng(seed)
+    simulator = Simulator(scheme)
+    reference = scheme.reference
+    hierarchy = scheme.hierarchy
     founders = [scheme.facts[scheme.lineage_number(name)].founder for name in lineages]
 
     def draw(turn: int) -> tuple[np.ndarray, int]:

@@ -151,9 +151,8 @@ class LineageTask:
             # The readout is compiled, not traced, so its gradient enters through a term whose value is zero.
             gradient = np.zeros(outputs.shape, np.float32)
             _pull_back(scores, targets.observed, targets.places, self.scheme.tree, self.scheme.tiles, gradient)
-            loss = loss + ((outputs - outputs.detach()) * torch.from_numpy(gradient).to(outputs.device)).sum() / len(
-                losses
-            )
+            pull = (outputs - outputs.detach()) * torch.from_numpy(gradient).to(outputs.device)
+            loss = loss + pull.sum() / len(losses)
         if targets.false is not None:
             # Few genomes' calls turn on their damage, but every token can be asked whether it is damaged.
             misses = functional.binary_cross_entropy_with_logits(

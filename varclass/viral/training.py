@@ -100,9 +100,8 @@ def _hold_out(genomes: Sequence[LabelledGenome], seed: int) -> tuple[list[Labell
     fewest, most = _HELD_OUT_RANGE
     size = min(int(_HELD_OUT_SHARE * len(genomes)), most)
     chosen = set(np.random.default_rng(seed).permutation(len(genomes))[: size if size >= fewest else 0].tolist())
-    return [one for index, one in enumerate(genomes) if index not in chosen], [
-        genomes[index] for index in sorted(chosen)
-    ]
+    kept = [one for index, one in enumerate(genomes) if index not in chosen]
+    return kept, [genomes[index] for index in sorted(chosen)]
 
 
 class _HeldOut:
