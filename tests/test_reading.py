@@ -54,6 +54,7 @@ def test_records_survive_any_line_ending_and_block_size(records, ending, block):
 
 def test_files_joined_without_a_line_end_and_headers_that_are_not_utf8():
     assert pairs(parse_fasta(io.BytesIO(b">C\xf4te\nAC>b\nGT"), "x")) == [("C\\xf4te", b"AC"), ("b", b"GT")]
+    assert pairs(parse_fasta(io.BytesIO("\ufeff>a\nAC\n".encode() * 2), "x")) == [("a", b"AC")] * 2
 
 
 @pytest.mark.parametrize(
@@ -180,6 +181,8 @@ def test_a_workbook_that_understates_its_size_is_broken_or_is_huge(tmp_path, mon
         "name\tlineage\na\tBA.2\nb c\tXBB\n",
         '\ufeffRun 7, December\r\n\r\n"Lineage";"age";"NAME "\r\nBA.2;40;a\r\n;;\r\n"XBB";;"b c"\r\n',
         "```csv\nname,lineage\na,BA.2\nb c,XBB\n```\n",
+        "Name,Run 7\nname (lab's),lineage (Pango)\na,BA.2\nb c,XBB",
+        'name,lineage,remark\na,BA.2,"two\nlines"\n"b c" ,XBB,5" tube',
         "sep=,\nname, lineage\na, BA.2\nname, lineage\nb c, XBB",
         '"name"\t"lineage"\r"a"\t"BA.2"\r"b c"\t"XBB"\r',
     ],
@@ -190,10 +193,28 @@ def test_tables_as_people_save_them(tmp_path, text):
     assert [row.cells for row in rows] == [{"name": "a", "label": "BA.2"}, {"name": "b c", "label": "XBB"}]
 
 
+def test_a_title_that_looks_like_a_heading_and_cells_that_look_like_the_header(tmp_path):
+    (tmp_path / "t.csv").write_text("Name,Run 7\nname,date\na,2024\n")
+    assert [row.cells["date"] for row in read_table(tmp_path / "t.csv", {"name": ["name"]}, {"date": ["date"]})] == [
+        "2024"
+    ]
+    (tmp_path / "t.csv").write_text("text\ntext\n``` is a fence\n")
+    assert len(list(read_table(tmp_path / "t.csv", {"text": ["text"]}))) == 2
+
+
+@pytest.mark.parametrize("last", ["c,fine", 'c,"another'])
+def test_an_unclosed_quotation_mark_swallows_no_rows(tmp_path, last):
+    (tmp_path / "t.csv").write_text(f'name,remark\na,"oops\nb,fine\n{last}\n')
+    with pytest.raises(VarclassError, match="line 2 opens a quotation"):
+        list(read_table(tmp_path / "t.csv", {"name": ["name"]}, {"remark": ["remark"]}))
+
+
 def test_a_workbook_and_a_missing_column(tmp_path):
     book = openpyxl.Workbook()
     for row in (["A title"], ["Sample", "Lineage"], [17, "BA.2"]):
         book.active.append(row)
+    book.create_sheet("lists", 0).sheet_state = "hidden"
+    book.active = 1
     book.save(tmp_path / "t.xlsx")
     assert [row.cells for row in read_table(tmp_path / "t.xlsx", {"name": ["sample"]})] == [{"name": "17"}]
     with pytest.raises(VarclassError, match=r"no 'date' column \(found: Sample, Lineage\)"):

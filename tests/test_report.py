@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from conftest import EXAMPLE, SHARED, must, needs_shared, read_tsv, write_fasta
 
+from varclass.errors import VarclassError
 from varclass.genome.align import Aligner
 from varclass.genome.bases import BASE_NUMBER
 from varclass.genome.events import lay_over
@@ -238,3 +239,25 @@ def test_a_run_with_nothing_called_and_a_bad_sheet(varclass, tmp_path):
     (tmp_path / "cut.xz").write_bytes(lzma.compress(b">a\nACGT\n")[:-9])
     varclass("report", EXAMPLE, tmp_path / "cut.xz", "-o", tmp_path / "bad").refused("cut.xz")
     assert not list(tmp_path.glob("*bad*"))
+
+
+def test_a_sample_type_is_a_control_only_if_it_says_so(tmp_path):
+    kinds = {
+        "Positive patient": "",
+        "Water sample": "",
+        "Extraction blank": "negative",
+        "NegativeControl 2": "negative",
+    }
+    (tmp_path / "s.csv").write_text("sample,type\n" + "".join(f"{kind},{kind}\n" for kind in kinds))
+    assert {one.id: one.control for one in SampleSheet(tmp_path / "s.csv").samples.values()} == kinds
+    (tmp_path / "s.csv").write_text("sample,type\nEC,Extraction control\n")
+    with pytest.raises(VarclassError, match="row 2 doesn't say which kind"):
+        SampleSheet(tmp_path / "s.csv")
+
+
+def test_a_run_without_a_call_needs_attention_and_a_blocked_file_stops_them_all(varclass, toy, tmp_path):
+    (tmp_path / "out" / "tree.nwk").mkdir(parents=True)
+    varclass("report", EXAMPLE, "--model", toy.model, "-o", tmp_path / "out").refused("tree.nwk", "folder")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["tree.nwk"]
+    varclass("report", EXAMPLE, "--model", toy.model, "-o", tmp_path / "other")
+    assert "None got a lineage" in (tmp_path / "other" / "report.html").read_text()

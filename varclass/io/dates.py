@@ -7,7 +7,8 @@ from datetime import date, timedelta
 
 from varclass.errors import VarclassError
 
-_NO_DATE = {"", "?", "unknown", "na", "n/a", "nan", "none", "missing", "notcollected", "notprovided", "xxxx-xx-xx", "-"}
+_NO_DATE = {"", "?", "-", "xxxx-xx-xx", "na", "n/a", "#n/a", "nan", "none"}
+_NO_DATE |= {"unknown", "missing", "notcollected", "notprovided"}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME = re.compile(r"[t ]\s*\d{1,2}:\d{2}.*$")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)

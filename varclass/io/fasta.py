@@ -12,7 +12,7 @@ MAX_RECORD_BYTES = 10_000_000
 MAX_HEADER_BYTES = 10_000
 _BLOCK_BYTES = 1 << 20
 _LINE_WIDTH = 80
-_SUFFIXES = (".fasta", ".fa", ".fna", ".fas")
+_SUFFIXES = (".fasta", ".fa", ".fna", ".fas", ".fsa", ".mfa")
 _OTHER_FORMATS = {
     (b"@HD", b"@SQ", b"BAM\x01", b"CRAM"): "mapped reads",
     (b"@",): "FASTQ reads",
@@ -74,7 +74,8 @@ def _line_end(data: bytes, start: int, end: int) -> int:
 
 def _record(data: bytes, start: int, header_end: int, end: int, source: str, number: int) -> Record:
     _check_size(header_end - start, end - start, source, number)
-    return Record(data[start + 1 : header_end].decode(errors="backslashreplace").strip(), data[header_end:end])
+    name = data[start + 1 : header_end].decode(errors="backslashreplace").strip()
+    return Record(name, data[header_end:end].removesuffix(codecs.BOM_UTF8))  # the mark of a file joined on after it
 
 
 def _check_size(header: int, record: int, source: str, number: int) -> None:

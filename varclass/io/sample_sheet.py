@@ -20,10 +20,11 @@ _OPTIONAL = {
     "positive": ("positive control", "is positive control"),
     "expected": ("expected lineage", "expected"),
 }
-_CONTROLS = {
-    "negative": re.compile(r"(neg(ative)?|ntc|nc|blank|no.?template|water)(control|(?![a-z]))|-$"),
-    "positive": re.compile(r"(pos(itive)?|ptc|pc)(control|(?![a-z]))|\+$"),
+_KINDS = {
+    "negative": {"neg", "negative", "ntc", "nc", "blank", "notemplate", "water", "-"},
+    "positive": {"pos", "positive", "ptc", "pc", "+"},
 }
+_CONTROL_WORDS = {"control", "ctrl", "ntc", "ptc", "blank"}
 _NO = {"", "no", "n", "false", "0", "none", "na", "n/a", "sample", "test"}
 
 
@@ -52,14 +53,23 @@ class SampleSheet:
 
 def _control(row: Row, path: Path) -> str:
     cells = {name: unicodedata.normalize("NFKC", cell).casefold() for name, cell in row.cells.items()}
-    for kind, pattern in _CONTROLS.items():
-        if pattern.match(cells["control"]) or pattern.match(cells["type"]) or cells[kind] not in _NO:
-            return kind
-    if cells["control"] not in _NO or cells["type"] == "control":
+    kind_of_sample = _words(cells["type"])
+    # A "positive patient" or a "water sample" is no control.
+    is_typed = bool(kind_of_sample & _CONTROL_WORDS) or any(kind_of_sample <= one for one in _KINDS.values())
+    words = _words(cells["control"]) | (kind_of_sample if is_typed else set())
+    kinds = [kind for kind, names in _KINDS.items() if words & names or cells[kind] not in _NO]
+    if len(kinds) == 1:
+        return kinds[0]
+    if kinds or cells["control"] not in _NO or kind_of_sample & _CONTROL_WORDS:
         raise VarclassError(
             f"{path}: row {row.number} doesn't say which kind of control it is; write negative or positive"
         )
     return ""
+
+
+def _words(cell: str) -> set[str]:
+    joined = re.sub(r"no.?template", "notemplate", cell)
+    return set(re.findall(r"[a-z]+|^[-+]$", joined.replace("control", " control ")))
 
 
 def _ids_in(header: str) -> Iterator[str]:

@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+import warnings
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -16,8 +18,10 @@ MAX_LINE_CHARACTERS = 10_000_000
 _NAMED_HEADINGS = 6
 _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_ROWS = 30
+_FENCE = re.compile(r"```\w*\s*")
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headings it may have, best first
+Fit = tuple[int, ...]  # the greater, the more like the header
 
 
 class Row(NamedTuple):
@@ -32,10 +36,12 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
 
 
 def parse_table(handle: IO[bytes], source: str, required: Columns, optional: Columns | None = None) -> Iterator[Row]:
-    rows = _sheet_rows(handle, source) if source.lower().endswith(".xlsx") else _text_rows(handle, source, required)
+    columns = {**required, **(optional or {})}
+    fit = partial(_fit, required=required, columns=columns)
+    rows = _sheet_rows(handle, source) if source.lower().endswith(".xlsx") else _text_rows(handle, source, fit)
     head = list(islice(rows, _HEADER_SEARCH_ROWS))
-    header = _header_row(head, required)
-    found = _locate(head[header] if head else [], {**required, **(optional or {})})
+    header = max(range(len(head)), key=lambda index: fit(head[index]), default=0)
+    found = _locate(head[header] if head else [], columns)
     for name, headings in required.items():
         if name not in found:
             present = ", ".join(head[header][:12])[:200] if head else "nothing"
@@ -43,7 +49,7 @@ def parse_table(handle: IO[bytes], source: str, required: Columns, optional: Col
             raise VarclassError(f"{source}: has no {wanted} column (found: {present}); add it")
     absent = dict.fromkeys(optional or {}, "")
     for number, row in enumerate(chain(head[header + 1 :], rows), start=header + 2):
-        if any(cell.strip() for cell in row) and row != head[header] and not row[0].startswith("```"):
+        if _is_record(row, head[header]):
             yield Row(number, absent | {name: row[at].strip() if at < len(row) else "" for name, at in found.items()})
 
 
@@ -52,19 +58,22 @@ def _plain(heading: str) -> str:
 
 
 def _locate(row: Sequence[str], columns: Columns) -> dict[str, int]:
-    headings = [_plain(cell) for cell in row]
-    matches = {name: [headings.index(one) for one in map(_plain, columns[name]) if one in headings] for name in columns}
-    return {name: places[0] for name, places in matches.items() if places}
+    # A heading may explain itself, as in "date (dd/mm/yyyy)", but an exact one comes first.
+    places = {_plain(cell.partition("(")[0]): at for at, cell in reversed(list(enumerate(row)))}
+    places |= {_plain(cell): at for at, cell in reversed(list(enumerate(row)))}
+    matches = {name: [places[one] for one in map(_plain, columns[name]) if one in places] for name in columns}
+    return {name: found[0] for name, found in matches.items() if found}
 
 
-def _fit(row: Sequence[str], required: Columns) -> tuple[int, int]:
-    """How like a header a row is. Width counts only towards naming the likeliest row when columns are missing."""
-    found = len(_locate(row, required))
-    return found, min(sum(map(bool, row)), 2)
+def _fit(row: Sequence[str], required: Columns, columns: Columns) -> Fit:
+    """How like a header a row is: a title such as `Name,Run 42` has fewer of the headings."""
+    found = _locate(row, columns)
+    return len(found.keys() & required), len(found), min(sum(map(bool, row)), 2)
 
 
-def _header_row(rows: Sequence[Sequence[str]], required: Columns) -> int:
-    return max(range(len(rows)), key=lambda index: _fit(rows[index], required), default=0)
+def _is_record(row: list[str], header: list[str]) -> bool:
+    """Not empty, nor the header of a second table pasted below, nor a Markdown fence."""
+    return any(cell.strip() for cell in row) and (row != header or len(row) == 1) and not _FENCE.fullmatch(row[0])
 
 
 def read_lines(handle: IO[bytes], source: str) -> Iterator[str]:
@@ -77,24 +86,39 @@ def read_lines(handle: IO[bytes], source: str) -> Iterator[str]:
         yield line
 
 
-def _text_rows(handle: IO[bytes], source: str, required: Columns) -> Iterator[list[str]]:
+def _text_rows(handle: IO[bytes], source: str, fit: Callable[[list[str]], Fit]) -> Iterator[list[str]]:
     lines = read_lines(handle, source)
     try:
         head = list(islice(lines, _HEADER_SEARCH_ROWS))
         if any("\0" in line for line in head):
             raise VarclassError(f"{source}: is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
 
-        def best_fit(separator: str) -> tuple[int, int]:
-            rows = (next(csv.reader([line], delimiter=separator), []) for line in head)
-            return max((_fit(row, required) for row in rows), default=(0, 0))
+        def best_fit(separator: str) -> Fit:
+            return max((fit(next(csv.reader([line], delimiter=separator), [])) for line in head), default=())
 
         separator = max(_SEPARATORS, key=best_fit)
         if separator == "\t":
             yield from map(_split_tabs, chain(head, lines))
         else:
-            yield from csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True)
+            yield from _csv_rows(chain(head, lines), separator)
     except csv.Error as error:
         raise VarclassError(f"{source}: can't be read as a table ({error}); check its quotation marks") from None
+
+
+def _csv_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """A row of several lines must be quoted strictly, or one stray quotation mark would swallow the rows below it."""
+    reader = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    lines, again = tee(lines)
+    rows, done = reader(lines), 0
+    for row in rows:
+        own = list(islice(again, rows.line_num - done))
+        if len(own) > 1:
+            try:
+                next(reader(own, strict=True))
+            except csv.Error:
+                raise csv.Error(f"line {done + 1} opens a quotation that isn't closed") from None
+        done = rows.line_num
+        yield row
 
 
 def _split_tabs(line: str) -> list[str]:
@@ -108,11 +132,13 @@ def _split_tabs(line: str) -> list[str]:
 def _sheet_rows(handle: IO[bytes], source: str) -> Iterator[list[str]]:
     import openpyxl
 
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and drop-down lists, which aren't read
     book = io.BytesIO(handle.read(MAX_WHOLE_BYTES + 1))
     try:
         check_whole_size(len(book.getvalue()), source, "save it as CSV")
         check_whole_size(sum(part.file_size for part in zipfile.ZipFile(book).infolist()), source, "save it as CSV")
-        sheet = openpyxl.load_workbook(book, read_only=True, data_only=True).worksheets[0]
+        sheets = openpyxl.load_workbook(book, read_only=True, data_only=True).worksheets
+        sheet = min(sheets, key=lambda one: one.sheet_state != "visible")
         sheet.reset_dimensions()  # some programs write a wrong size, and rows beyond it would be lost
         for row in sheet.iter_rows(values_only=True):
             yield ["" if cell is None else str(cell) for cell in row]

@@ -25,6 +25,8 @@ _NEGATIVE_COVERAGE, _POSITIVE_COVERAGE = 0.10, 0.83  # PHA4GE's suggestions
 _EARLY = timedelta(days=120)
 _DATED_GENOMES = 10  # fewer say little about when a lineage began
 _URGENT_FLAGS = {"mixture": "Mixture", "recombinant": "Recombinant", "novel": "Novel"}
+_UNMATCHED = "It is in the sample sheet, but no record matches it."
+_NOT_UTF8 = " Its id is not UTF-8 text: save the sheet as CSV UTF-8 or as .xlsx."
 _HEADER_DATE = re.compile(r"\|((?:19|20)\d\d-(?:0[1-9]|1[0-2]))(-(?:0[1-9]|[12]\d|3[01]))?(?=$|\||-XX)")
 
 
@@ -88,6 +90,9 @@ def first_known(scheme: Scheme) -> dict[str, tuple[str, str]]:
 
 def find_alerts(specimens: Sequence[Specimen], sheet: SampleSheet | None, scheme: Scheme) -> Iterator[Alert]:
     """The most urgent kinds come first."""
+    samples = [one for one in specimens if not one.sample.control]
+    if samples and not any(one.is_called for one in samples):
+        yield Alert("No calls", "All samples", "None got a lineage. Check that the model is for this virus.")
     for one in specimens:
         if failure := _control_failure(one, scheme):
             yield Alert("Failed control", one.sample.id, failure, one.number)
@@ -110,7 +115,7 @@ def find_alerts(specimens: Sequence[Specimen], sheet: SampleSheet | None, scheme
                 text = f"It is dated {one.sample.date}, but the model's first genome of {lineage} is from {first}."
                 yield Alert("Early date", one.sample.id, text, one.number)
     yield from (
-        Alert("No sequence", one.id, "It is in the sample sheet, but no record matches it.")
+        Alert("No sequence", one.id, _UNMATCHED + (_NOT_UTF8 if "\\x" in one.id else ""))
         for one in absent
         if one.control != "positive"
     )
