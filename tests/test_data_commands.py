@@ -94,6 +94,15 @@ def test_split_holds_out_whole_lineages(split, tmp_path):
     assert {row["lineage"] for row in train} == {"A.2", "A.3"}
 
 
+def test_split_refuses_what_would_silently_do_something_else(varclass, split, tmp_path):
+    common = ("split", tmp_path / "in.fasta", "--metadata", tmp_path / "in.tsv", "-o", tmp_path / "out")
+    varclass(*common, "--after", "unknown").refused("not a date")
+    varclass(*common, "--after", "2030").refused("no genome is dated later")
+    varclass(*common, "--after", "2020").refused("left to train on")
+    varclass(*common, "--hold-out", "A.1", "--hold-out", "A.22").refused("A.22")
+    varclass("gather", tmp_path / "in.tsv", tmp_path / "in.tsv").refused("twice")
+
+
 def test_a_shard_trains_the_same_model_as_its_fasta(varclass, toy, tmp_path):
     common = ("--dataset", toy.dataset, "--steps", 20)
     must("tokenize", toy.sequences, "--metadata", toy.metadata, "--dataset", toy.dataset, "-o", tmp_path / "s.parquet")

@@ -62,6 +62,14 @@ def test_the_api_gives_the_commands_rows(varclass, tmp_path):
     assert frame.equals(classifier.predict(SeqIO.parse(tmp_path / "in.fasta", "fasta")))
     assert classifier.predict([]).empty
     assert isinstance(classifier.explain(tmp_path / "in.fasta", name="simulated-0-2"), api.Explanation)
+    for mistake in (
+        lambda: classifier.predict("ACGT" * 500),
+        lambda: classifier.predict([">a", "ACGT"]),
+        lambda: classifier.predict(EXAMPLE, threads=-1),
+        lambda: api.load(device="gpu"),
+    ):
+        with pytest.raises(api.VarclassError, match=r"^.{1,60}: (is not a path|give 1|choose from)"):
+            mistake()
     with pytest.raises(api.VarclassError, match="several"):
         classifier.explain(tmp_path / "in.fasta")
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -195,6 +196,20 @@ def test_a_model_cannot_point_compiled_code_out_of_range(varclass, tmp_path):
     arrays = model.arrays | {"haplotypes.edge_tokens": model.arrays["haplotypes.edge_tokens"] + 10**6}
     write_model(tmp_path / "model", ModelFile(model.kind, model.document, arrays))
     varclass("predict", EXAMPLE, "--model", tmp_path / "model").refused("malformed")
+
+
+def test_a_checkpoint_is_no_model(varclass, tmp_path):
+    from varclass.io.model_file import CHECKPOINT, ModelFile, write_model
+
+    write_model(tmp_path / "m.checkpoint", ModelFile(CHECKPOINT, {"name": "m"}, {}))
+    varclass("info", tmp_path / "m.checkpoint").refused("m.checkpoint", "unfinished")
+
+
+def test_an_outputs_ending_is_honoured_or_refused(varclass, tmp_path):
+    for name in ("out.json", "out.json.gz"):
+        varclass("predict", EXAMPLE, "-o", tmp_path / name)
+    assert gzip.decompress((tmp_path / "out.json.gz").read_bytes()) == (tmp_path / "out.json").read_bytes()
+    varclass("predict", EXAMPLE, "-o", tmp_path / "out.xlsx").refused("out.xlsx", ".tsv")
 
 
 def test_the_bundled_model_grew_its_own_heads(varclass):

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pysam
 import pytest
@@ -82,3 +84,12 @@ def test_a_vcf_needs_its_mask(varclass, bundled, aligned, tmp_path):
     assert (row["name"], row["lineage"], row["missing"], row["reversions"]) == ("s", "XEC", "151,5001-6000", "")
     assert row["insertions"].endswith(":CCC")
     varclass("predict", vcf).refused("s.vcf", "--mask")
+    with pysam.VariantFile(vcf) as source, pysam.VariantFile(tmp_path / "s.bcf", "wb", header=source.header) as target:
+        for variant in source:
+            target.write(variant)
+    (tmp_path / "s.vcf.gz").write_bytes(gzip.compress(vcf.read_bytes().replace(b"Number=1", b"Number=.")))
+    vcf.write_text(vcf.read_text().replace("ID=DP", "ID=OTHER"))
+    for name in ("s.bcf", "s.vcf.gz", "s.vcf"):
+        assert varclass("predict", tmp_path / name, "--mask", tmp_path / "mask.bed").rows == [row]
+    (tmp_path / "depth.txt").write_text(f"{CONTIG}\t1\t500\n{CONTIG}\t600\t500\n")
+    varclass("predict", vcf, "--mask", tmp_path / "depth.txt").refused("depth.txt", "line 2")

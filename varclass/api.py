@@ -1,9 +1,10 @@
 """The Python API: `varclass.load()` and what it returns."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 import pandas as pd
 from Bio.SeqRecord import SeqRecord
@@ -21,6 +22,7 @@ from varclass.prediction import explain_genomes, genome_classifier, reference_te
 from varclass.report.formats import NUMBER_COLUMNS
 
 Genome: TypeAlias = str | os.PathLike[str] | SeqRecord
+_FASTA_TEXT = re.compile(r">|[A-Za-z\s-]{256}")  # a header, or more letters than a file's name can have
 
 
 class Classifier:
@@ -29,11 +31,15 @@ class Classifier:
     def __init__(self, model: ModelFile, min_confidence: float, device: DeviceName) -> None:
         if not 0 <= min_confidence <= 1:
             raise VarclassError(f"min_confidence={min_confidence}: give a probability from 0 to 1")
+        if device not in get_args(DeviceName):
+            raise VarclassError(f"device={device!r}: choose from {', '.join(get_args(DeviceName))}")
         self._model, self._min_confidence = model, min_confidence
         self._classify = genome_classifier(model, device, min_confidence, {})
 
     def predict(self, genomes: Genome | Iterable[Genome], *, threads: int | None = None) -> pd.DataFrame:
         """One row a record, with the columns of `varclass predict`. Genomes are paths or Biopython records."""
+        if threads is not None and threads < 1:
+            raise VarclassError(f"threads={threads}: give 1 or more, or None for all")
         results = list(map_batches(self._classify, self._records(genomes), threads))
         return pd.DataFrame(results, columns=list(Result._fields)).astype(dict.fromkeys(NUMBER_COLUMNS, float))
 
@@ -52,5 +58,7 @@ class Classifier:
                 # Read from FASTA, a record's description is its whole header.
                 header = genome.description if genome.description.split()[:1] == [genome.id] else genome.id
                 yield Record(header or "", bytes(genome.seq) if genome.seq and genome.seq.defined else b"")
+            elif not isinstance(genome, str | os.PathLike) or _FASTA_TEXT.match(os.fspath(genome)):
+                raise VarclassError(f"{genome!r:.40}: is not a path; give a file's path, or Biopython records")
             else:
                 yield from read_genomes([Path(genome)], reference_text(self._model), (), MIN_DEPTH)

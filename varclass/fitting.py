@@ -12,7 +12,7 @@ from varclass import __version__
 from varclass.core.settings import TrainingSettings
 from varclass.core.snapshot import Snapshot
 from varclass.io.files import checksum
-from varclass.io.model_file import ModelFile, read_model, write_model
+from varclass.io.model_file import CHECKPOINT, ModelFile, read_model, write_model
 
 if TYPE_CHECKING:
     from varclass.core.task import Task
@@ -76,7 +76,7 @@ def fit(job: Job, task: "Task", start: Callable[[], "Trainer"]) -> "Trainer":
 
     def save(snapshot: Snapshot) -> None:
         document = {"name": job.name, "fingerprint": fingerprint, "core": snapshot.description}
-        write_model(path, ModelFile("checkpoint", document, snapshot.arrays))
+        write_model(path, ModelFile(CHECKPOINT, document, snapshot.arrays))
 
     trainer.run(task, job.on_check, save)
     return trainer

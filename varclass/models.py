@@ -5,7 +5,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from varclass.io.model_file import ModelFile, read_model
+from varclass.errors import VarclassError
+from varclass.io.model_file import CHECKPOINT, ModelFile, read_model
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds the folder inside the package; a checkout, beside it.
@@ -28,4 +29,7 @@ def model_path(model: str | Path | None) -> Path:
 
 
 def open_model(model: str | Path | None) -> ModelFile:
-    return read_model(model_path(model))
+    opened = read_model(model_path(model))
+    if opened.kind == CHECKPOINT:
+        raise VarclassError(f"{model}: is an unfinished training's checkpoint; run that command again to finish it")
+    return opened

@@ -20,7 +20,7 @@ def explain(
     min_depth: options.MinDepth = MIN_DEPTH,
 ) -> None:
     """Show why each genome got its call: the votes by head and mutation, and where each head attends."""
-    from varclass.io.files import open_output, refuse_overwrite
+    from varclass.io.files import ending, open_output, refuse_overwrite
     from varclass.io.inputs import read_genomes
     from varclass.models import model_path, open_model
     from varclass.prediction import explain_genomes, explain_texts, reference_text
@@ -32,7 +32,7 @@ def explain(
     else:
         records = read_genomes(inputs, reference_text(opened), mask or (), min_depth)
         explanations = explain_genomes(opened, records, name, source, min_confidence)
-    if output and output.suffix.lower() in (".html", ".htm"):
+    if output and ending(output) in (".html", ".htm"):
         from varclass.genome.reference import Reference
         from varclass.report.pages import write_explanations
 

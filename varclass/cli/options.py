@@ -20,7 +20,7 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", help="Where to wr
 Model = Annotated[str | None, typer.Option(help="A model file, or an updated model's name. [default: bundled]")]
 Threads = Annotated[int | None, typer.Option("--threads", "-t", min=1, help="CPU threads. [default: all]")]
 Device = Annotated[DeviceName, typer.Option(help="Where the network runs.")]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed and inputs give the same result.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed and inputs give the same result.")]
 
 ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
 StartModel = Annotated[str | None, typer.Option("--from", help="Carry on from this model, pruning and regrowing it.")]

@@ -6,6 +6,7 @@ import typer
 
 from varclass.cli import options
 from varclass.cli.progress import tell
+from varclass.errors import VarclassError
 
 
 def split(
@@ -32,13 +33,12 @@ def split(
     from varclass.viral import splitting
 
     labelled, day = open_labelled(inputs, metadata, label, twice=True), clean_dates([after], "--after")[after]
+    if after and not day:
+        raise VarclassError(f"--after {after}: is not a date; write it as YYYY-MM-DD")
     hierarchy = Hierarchy.of({}, PangoNames(read_aliases(aliases)) if aliases else None)
-    held = {name.casefold() for name in hold_out or ()}
-
-    def is_held_out(lineage: str) -> bool:
-        return any(name.casefold() in held for name in hierarchy.ancestry(lineage))
-
-    parts = splitting.split(splitting.members_of(labelled), test_share, rare, day, is_held_out if held else None, seed)
+    members = splitting.members_of(labelled)
+    held = splitting.labels_within(hold_out or (), members, hierarchy)
+    parts = splitting.split(members, test_share, rare, day, held, seed)
     with output_folder(output, [*inputs, *(metadata or ())]) as folder:
         write_parts(labelled, parts, folder, (splitting.TRAIN, splitting.TEST))
     sizes = Counter(parts)

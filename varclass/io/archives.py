@@ -12,14 +12,13 @@ from typing import IO, Any
 from xopen import xopen
 
 from varclass.errors import VarclassError
-from varclass.io.files import display_name, open_input, read_errors
+from varclass.io.files import COMPRESSIONS, display_name, open_input, read_errors
 
 MAX_MEMBERS = 100_000
 MAX_EXPANSION = 5_000  # real genomes in xz expand about 100 times
 _ALWAYS_ALLOWED_BYTES = 100_000_000
 _MAX_TAR_HEADER_BYTES = 100_000
-_ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
-_COMPRESSION = re.compile(r"\.(gz|bz2|xz|zst)$")
+_ARCHIVE = re.compile(r"\.(zip|tgz|txz|tbz2|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
 _NOT_GENOMES = ("cds.fna", "rna.fna")  # NCBI Datasets packs these beside genomic.fna
 
 
@@ -35,7 +34,8 @@ def open_members(path: Path, suffixes: tuple[str, ...], kind: str) -> Iterator[t
         return
 
     def is_wanted(name: str) -> bool:
-        plain = _COMPRESSION.sub("", PurePosixPath(name).name.lower())
+        member = PurePosixPath(name.lower())
+        plain = member.stem if member.suffix in COMPRESSIONS else member.name
         return plain.endswith(suffixes) and not plain.startswith(".") and plain not in _NOT_GENOMES
 
     found = False

@@ -1,6 +1,7 @@
 """Fetching a Nextclade dataset and Pango's aliases."""
 
 import json
+import zipfile
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
@@ -50,4 +51,7 @@ def download_dataset(name: str, server: str, folder: Path) -> Path:
         raise VarclassError(
             f"{name}: no such dataset at {server}; give its path, such as nextstrain/rsv/a/EPI_ISL_412866"
         )
-    return download(f"{server.rstrip('/')}/{quote(location)}/dataset.zip", folder / "dataset.zip")
+    url = f"{server.rstrip('/')}/{quote(location)}/dataset.zip"
+    if not zipfile.is_zipfile(archive := download(url, folder / "dataset.zip")):
+        raise VarclassError(f"{url}: is not a whole zip file; nothing was changed, so try again later")
+    return archive

@@ -1,5 +1,6 @@
 """Opening files: any compression on the way in, and all or nothing on the way out."""
 
+import functools
 import hashlib
 import lzma
 import os
@@ -10,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any
 
 from isal import isal_zlib
@@ -24,6 +25,8 @@ else:
     from backports.zstd import ZstdError
 
 STANDARD_STREAM = Path("-")
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_NOT_TEXT = (".xlsx", ".xls", ".pdf", ".zip", ".parquet")
 MAX_WHOLE_BYTES = 250_000_000  # of a file that has to be held in memory, once unpacked
 
 
@@ -75,11 +78,15 @@ def _write_errors(path: Path) -> Iterator[None]:
         raise VarclassError(f"{path}: can't be written: {error.strerror}; free some space or write elsewhere") from None
 
 
+def _refuse_folder(path: Path) -> None:
+    if path.is_dir():
+        raise VarclassError(f"{path}: is a folder where a file should go; move it, or write elsewhere")
+
+
 @contextmanager
 def output_path(path: Path) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` only if the block succeeds."""
-    if path.is_dir():
-        raise VarclassError(f"{path}: is a folder; give the name of a file to write")
+    _refuse_folder(path)
     if path.exists() and not path.is_file():
         yield path  # a device or a pipe can't be replaced
         return
@@ -98,13 +105,25 @@ def output_path(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def open_output(path: Path | None) -> Iterator[IO[Any]]:
-    """UTF-8 text to a file that appears whole or not at all, or to standard output for None or `-`."""
+    """UTF-8 text to a file that appears whole or not at all, or to standard output for None or `-`.
+
+    An ending such as `.gz` compresses it.
+    """
     if path is None or path == STANDARD_STREAM:
         yield sys.stdout
         sys.stdout.flush()
         return
-    with output_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as handle:
+    if ending(path) in _NOT_TEXT:
+        raise VarclassError(f"{path}: this output is text, not {ending(path)}; give it another ending, such as .tsv")
+    packing: Any = path.suffix.lower().lstrip(".") if path.suffix.lower() in COMPRESSIONS else None
+    opener: Any = functools.partial(xopen, format=packing, threads=0) if packing else open
+    with output_path(path) as partial, opener(partial, "wt", encoding="utf-8", newline="") as handle:
         yield handle
+
+
+def ending(path: PurePath) -> str:
+    """In lower case, and not counting a compression's."""
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
 
 
 def refuse_overwrite(output: Path | None, inputs: Iterable[Path | None]) -> None:
@@ -136,6 +155,7 @@ def output_folder(path: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
             yield Path(partial)
             target.mkdir(exist_ok=True)
             for file in Path(partial).iterdir():
+                _refuse_folder(path / file.name)
                 refuse_overwrite(target / file.name, inputs)
             for file in Path(partial).iterdir():
                 file.replace(target / file.name)

@@ -17,6 +17,7 @@ from varclass.errors import VarclassError
 from varclass.io.files import output_path
 
 FORMAT_VERSION = 1
+CHECKPOINT = "checkpoint"  # the one kind that can't classify
 _HEADER_KEY = "varclass"
 
 

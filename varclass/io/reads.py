@@ -1,5 +1,6 @@
 """A consensus from mapped reads or called variants. A site without enough reads is N, never the reference."""
 
+import math
 import os
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ import pysam
 from varclass.errors import VarclassError
 from varclass.genome.bases import ASCII, GAP, N
 from varclass.io.fasta import Record
-from varclass.io.files import open_input
+from varclass.io.files import open_input, read_whole
 from varclass.io.tables import read_lines
 
 _MIN_BASE_QUALITY = 13
@@ -110,6 +111,16 @@ def _add_read(pile: _Pile, read: Any) -> None:
         site += size if operation in (*_MATCHES, _DELETE, _SKIP) else 0
 
 
+@contextmanager
+def _open_variants(path: Path) -> Iterator[pysam.VariantFile]:
+    """Unpacked first, since pysam reads bgzip but not gzip."""
+    with tempfile.NamedTemporaryFile() as plain:
+        plain.write(read_whole(path))
+        plain.flush()
+        with pysam.VariantFile(plain.name) as variants:
+            yield variants
+
+
 def read_variants(path: Path, name: str, mask: Path, reference: str, min_depth: int) -> Record:
     """A VCF of one sample says nothing of uncovered sites, so a mask must."""
     nominal = 1000.0 * min_depth  # the pile holds shares of this depth
@@ -117,7 +128,7 @@ def read_variants(path: Path, name: str, mask: Path, reference: str, min_depth: 
     pile = _Pile(np.zeros((5, len(reference))), {})
     pile.counts[rows, np.arange(len(reference))] = nominal * (rows >= 0)
     unread = _read_mask(mask, len(reference))
-    with _htslib(path) as location, pysam.VariantFile(location) as variants:
+    with _htslib(path), _open_variants(path) as variants:
         samples = list(variants.header.samples)
         if len(samples) > 1:
             raise VarclassError(f"{path}: holds {len(samples)} samples; split it, and give each its own mask")
@@ -130,13 +141,19 @@ def read_variants(path: Path, name: str, mask: Path, reference: str, min_depth: 
             fields = {**variant.info, **(variant.samples[0] if samples else {})}
             shares = _allele_shares(fields, len(variant.alts or ()))
             is_doubtful = bool(set(variant.filter) - {"PASS"}) and (shares is None or sum(shares) >= 0.5)
-            if shares is None or is_doubtful or (fields.get("DP") is not None and fields["DP"] < min_depth):
+            if shares is None or is_doubtful or _depth(fields) < min_depth:
                 unread[start : start + len(old)] = True
             elif not set(variant.filter) - {"PASS"}:
                 for new, share in zip(variant.alts or (), shares, strict=True):
                     _add_allele(pile, start, old, new.upper(), share * nominal)
     pile.counts = pile.counts.clip(min=0) * ~unread
     return pile.record(name, min_depth)
+
+
+def _depth(fields: dict[str, Any]) -> float:
+    """htslib gives a number, a tuple or text, by what the header declares."""
+    depth = fields["DP"][0] if isinstance(fields.get("DP"), tuple) else fields.get("DP")
+    return math.inf if depth in (None, ".") else float(depth)
 
 
 def _allele_shares(fields: dict[str, Any], alleles: int) -> list[float] | None:
@@ -169,7 +186,7 @@ def _read_mask(path: Path, length: int) -> np.ndarray:
         for number, line in enumerate(read_lines(handle, str(path)), start=1):
             cells = line.split()
             if cells and not line.startswith(("#", "track", "browser")):
-                if len(cells) < 3 or not (cells[1].isdecimal() and cells[2].isdecimal()):
-                    raise VarclassError(f"{path}: line {number} is not BED; give a contig, a start and an end")
+                if len(cells) < 3 or not (cells[1] + cells[2]).isdecimal() or int(cells[1]) > int(cells[2]):
+                    raise VarclassError(f"{path}: line {number} is not BED; give a contig, a start and a later end")
                 unread[max(int(cells[1]) - first, 0) : int(cells[2])] = True
     return unread

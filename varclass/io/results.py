@@ -1,6 +1,7 @@
 """A record's result, and the table that holds a run's."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import zip_longest
@@ -73,6 +74,8 @@ def write_tsv(handle: IO[str], header: Iterable[str], rows: Iterable[Iterable[ob
 
 def interleave_shards(paths: Sequence[Path]) -> Iterator[str]:
     """The lines of the whole table. Shards took the records in turn, so their rows are taken in turn too."""
+    if repeated := next((path for path, times in Counter(map(Path.resolve, paths)).items() if times > 1), None):
+        raise VarclassError(f"{repeated}: is given twice; give each shard once, from first to last")
     with ExitStack() as stack:
         shards = [read_lines(stack.enter_context(open_input(path)), str(path)) for path in paths]
         headers = [next(lines, "") for lines in shards]

@@ -12,7 +12,7 @@ from varclass import __version__
 from varclass.defaults import MAX_AMBIGUITY
 from varclass.errors import VarclassError
 from varclass.genome.lineages import UNASSIGNED
-from varclass.io.files import STANDARD_STREAM, open_output, output_path
+from varclass.io.files import STANDARD_STREAM, ending, open_output, output_path
 from varclass.io.results import FORMAT_VERSION, Result, write_tsv
 
 NUMBER_COLUMNS = tuple(name for name, kind in get_type_hints(Result).items() if kind is not str)
@@ -27,7 +27,7 @@ _PANGOLIN_HEADER = (
 
 
 def format_of(path: Path | None) -> str:
-    suffix = path.suffix.lower().lstrip(".") if path else ""
+    suffix = ending(path).lstrip(".") if path else ""
     return suffix if suffix in ("csv", "json", "parquet") else "tsv"
 
 

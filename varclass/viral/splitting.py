@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from varclass.errors import VarclassError
 from varclass.genome import bases
+from varclass.genome.lineages import Hierarchy
 from varclass.io.fasta import Record
 from varclass.io.metadata import Entry
 
@@ -33,26 +34,38 @@ def _fingerprint(sequence: bytes) -> bytes:
     return hashlib.sha256(min(strands)).digest()[:16]
 
 
-def split(
-    members: Sequence[Member], share: float, rare: int, after: str, is_held_out: Callable[[str], bool] | None, seed: int
-) -> list[str]:
+def labels_within(lineages: Iterable[str], members: Sequence[Member], hierarchy: Hierarchy) -> set[str]:
+    """The members' labels that are these lineages or their descendants."""
+    ancestries = {label: set(map(str.casefold, hierarchy.ancestry(label))) for label in {one.label for one in members}}
+    within: set[str] = set()
+    for lineage in lineages:
+        labels = {label for label, ancestry in ancestries.items() if lineage.casefold() in ancestry}
+        if not labels:
+            raise VarclassError(
+                f"--hold-out {lineage}: no genome has it; check its spelling, and give --aliases for Pango names"
+            )
+        within |= labels
+    return within
+
+
+def split(members: Sequence[Member], share: float, rare: int, after: str, held_out: set[str], seed: int) -> list[str]:
     """Each genome's part. Identical genomes always share one.
 
     With `after`, the test part is the genomes that were surely collected later, and that have no earlier twin.
     Otherwise it is `share` of each lineage that has at least `rare` distinct genomes. Held-out lineages join it whole.
     """
-    held = {one.twins for one in members if is_held_out(one.label)} if is_held_out else set()
-    if is_held_out and not held:
-        raise VarclassError(
-            "--hold-out: no genome has that lineage; check its spelling, and give --aliases for Pango names"
-        )
+    held = {one.twins for one in members if one.label in held_out}
     if after:
-        tested = {one.twins for one in members} - {
-            one.twins for one in members if one.date[: len(after)] <= after[: len(one.date)]
-        }
+        earlier = {one.twins for one in members if one.date[: len(after)] <= after[: len(one.date)]}
+        tested = {one.twins for one in members} - earlier
+        if not tested:
+            raise VarclassError(f"--after {after}: no genome is dated later; check the dates, or give an earlier one")
     else:
         tested = _stratified({one.twins: one.label for one in members if one.twins not in held}, share, rare, seed)
-    return [TEST if one.twins in tested or one.twins in held else TRAIN for one in members]
+    parts = [TEST if one.twins in tested or one.twins in held else TRAIN for one in members]
+    if TRAIN not in parts:
+        raise VarclassError("no genome is left to train on: give a later --after, or hold out fewer lineages")
+    return parts
 
 
 def _stratified(labels: dict[bytes, str], share: float, rare: int, seed: int) -> set[bytes]:
