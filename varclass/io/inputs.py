@@ -27,10 +27,11 @@ def read_genomes(
             yield from read_fasta([path])
         elif reference is None:
             raise VarclassError(f"{path}: this model has no reference to read it against; give a consensus as FASTA")
-        else:
-            from varclass.io.reads import read_alignments, read_variants
+        elif path in variants:
+            from varclass.io.variants import read_variants
 
-            if path in variants:
-                yield read_variants(path, _VARIANTS.sub("", path.name), next(remaining), reference, min_depth)
-            else:
-                yield read_alignments(path, reference, min_depth)
+            yield read_variants(path, _VARIANTS.sub("", path.name), next(remaining), reference, min_depth)
+        else:
+            from varclass.io.reads import read_alignments
+
+            yield read_alignments(path, reference, min_depth)
