@@ -136,7 +136,7 @@ def stages(fasta: Path) -> Iterator[tuple[str, str]]:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--peer-step", type=int, default=5, help="give minimap2 every nth genome")
+    parser.add_argument("--peer-step", type=int, default=1, help="give minimap2 every nth genome")
     arguments, page = parser.parse_args(), ROOT / "docs" / "speed.md"
     with tempfile.TemporaryDirectory() as work:
         rows = whole_processes(arguments.shared / "data" / "sars-cov-2", Path(work), arguments.peer_step)
