@@ -40,7 +40,7 @@ class Genomes:
     def where(self, keep: np.ndarray) -> "Genomes":
         """The same genomes with only some of their events."""
         rows = np.flatnonzero(keep)
-        return Genomes(self.events[rows], rows.searchsorted(self.offsets))
+        return Genomes(self.events.take(rows, axis=0), rows.searchsorted(self.offsets))
 
     def bases(self, start: int = 0, end: int = _ANY_SITE) -> np.ndarray:
         """How many sites of a stretch each genome has in events of each kind: (kinds, genomes).

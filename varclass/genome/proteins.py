@@ -80,7 +80,7 @@ class Translator:
         changes = _find_changes(genomes.events, genomes.offsets, self._reference, self._codons)
         results = changes[:, _RESULT]
         kinds = ((results > 0) & (results != DASH), results == DASH, results < 0, results == _STOP)
-        return ProteinChanges(*(self._describe(changes[kind], len(genomes)) for kind in kinds))
+        return ProteinChanges(*(self._describe(changes.compress(kind, axis=0), len(genomes)) for kind in kinds))
 
     def _describe(self, changes: np.ndarray, genomes: int) -> list[str]:
         text = np.empty(len(changes) * self._widest + genomes, np.uint8)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -13,6 +13,7 @@ from varclass.io.files import open_input
 from varclass.io.tables import read_lines
 
 FORMAT_VERSION = 1
+_ROWS_AT_ONCE = 100
 
 
 class Result(NamedTuple):
@@ -69,7 +70,9 @@ def write_tsv(handle: IO[str], header: Iterable[str], rows: Iterable[Iterable[ob
     lines = map(tsv_line, rows)
     first = next(lines, "")
     handle.write(tsv_line(header) + first)
-    handle.writelines(lines)
+    # Every write to the system hands the GIL around the threads, so there are few.
+    while chunk := "".join(islice(lines, _ROWS_AT_ONCE)):
+        handle.write(chunk)
 
 
 def interleave_shards(paths: Sequence[Path]) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """From records to results: align, score, call, check and describe."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from varclass.genome.align import MIN_BASES, Aligner, Alignment, Outcome
-from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION, Genomes
+from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION
 from varclass.genome.lineages import UNASSIGNED
 from varclass.genome.notation import describe
 from varclass.genome.proteins import Translator
@@ -33,6 +34,15 @@ _ORGANISM_SLACK = 10
 _LEAST_BLANK_COVERAGE = 0.5  # a genome with no known change needs this much to be called the reference's lineage
 _EXTRA_SEQUENCE_SHARE = 0.1
 _SHOWN_PROBABILITY = 0.005
+_EVENT_COLUMNS = {
+    "substitutions": SUBSTITUTION,
+    "deletions": DELETION,
+    "insertions": INSERTION,
+    "missing": MISSING,
+    "ambiguous_sites": AMBIGUOUS,
+}
+
+Columns = dict[str, Sequence[Any]]  # by the fields of `Result`: a cell for each genome of a batch
 
 
 class LineageClassifier:
@@ -56,111 +66,160 @@ class LineageClassifier:
         return [(result, alignment.genomes[index]) for index, result in enumerate(results)]
 
     def classify(self, names: Sequence[str], alignment: Alignment) -> list[Result]:
-        batch = _Batch(self, alignment)
-        return [batch.result(genome, name) for genome, name in enumerate(names)]
+        return _Batch(self, alignment).results(names)
 
 
 class _Batch:
-    """Everything that can be worked out for a whole batch at once, as lists from which to take each genome's row."""
+    """Rows are made a column at a time. Python that runs for each genome holds the GIL, and so limits the threads."""
 
     def __init__(self, classifier: LineageClassifier, alignment: Alignment) -> None:
-        self.classifier, self.scheme, genomes = classifier, classifier.model.scheme, alignment.genomes
-        scored, reference = classifier.model.score(genomes), self.scheme.reference
-        calls = classifier.caller(scored.observed, scored.scores)
-        self.residue = Residue(scored.observed, calls.nearest, self.scheme)
-        self.flagger = Flagger(scored.observed, self.residue, self.scheme, classifier.qc)
-        self.calls = list(zip(*(column.tolist() for column in calls), strict=True))
-        kinds = (SUBSTITUTION, DELETION, INSERTION, MISSING, AMBIGUOUS)
-        self.changes = list(zip(*(describe(genomes, reference.sequence, kind) for kind in kinds), strict=True))
-        self.proteins = list(zip(*classifier.translator(genomes), strict=True))
-        self.private = self.residue.private_names()
-        self.gene_coverage = _coverage_of(genomes, reference.main_gene_span)
-        bases = genomes.bases()
-        counts = (
-            alignment.outcomes,
-            alignment.foreign,
-            bases[INSERTION],
-            bases[MISSING],
-            bases[AMBIGUOUS],
-            self.residue.substitutions,
-            self.residue.typical,
-        )
-        self.counts = np.column_stack(counts).tolist()
+        self._classifier, self._scheme, self._alignment = classifier, classifier.model.scheme, alignment
+        scored, self._length = classifier.model.score(alignment.genomes), len(self._scheme.reference)
+        self._calls = classifier.caller(scored.observed, scored.scores)
+        self._residue = Residue(scored.observed, self._calls.nearest, self._scheme)
+        self._flagger = Flagger(scored.observed, self._residue, self._scheme, classifier.qc)
+        self._bases = alignment.genomes.bases()
+        self._read = self._length - self._bases[MISSING] - self._bases[AMBIGUOUS]
 
-    def result(self, genome: int, name: str) -> Result:
-        classifier, scheme, residue, qc = self.classifier, self.scheme, self.residue, self.classifier.qc
-        outcome, foreign, inserted, missing, ambiguous, private, typical = self.counts[genome]
-        length, model, names = len(scheme.reference), classifier.model.file.id, scheme.hierarchy.names
-        read = length - missing - ambiguous
-        if private > classifier.organism_distance * read + _ORGANISM_SLACK:
-            outcome = Outcome.NO_MATCH
-        if outcome in _FAILURES:
-            flag, note = _FAILURES[outcome]
-            return Result(name, UNASSIGNED, flags=flag, note=note, missing_share=1.0, model=model)
-        lineage, confidence, haplotype, (defining, defining_read), ranked, probabilities, nearest = self.calls[genome]
-        coverage = read / length
-        reverted = residue.reverted(genome).tolist() if residue.reversions[genome] else []
-        clusters = residue.clusters(genome, qc.cluster_window, qc.cluster_size) if private > qc.cluster_size else []
-        substitutions, deletions, insertions, missing_ranges, ambiguous_sites = self.changes[genome]
-        aa_substitutions, aa_deletions, frame_shifts, stops = self.proteins[genome]
-        findings, components, breakpoint = self.flagger(genome, nearest, ambiguous, coverage)
-        findings += qc.judge(
-            Measures(coverage, missing, ambiguous, private, typical, len(reverted), len(clusters), frame_shifts, stops)
-        )
-        if foreign:
-            findings.append(
-                Finding("warn", "foreign_characters", f"Characters that are no base were read as N: {foreign}.")
-            )
-        if inserted > _EXTRA_SEQUENCE_SHARE * length:
-            findings.append(Finding("warn", "extra_sequence", f"{inserted:,} bases have no place in the reference."))
-        if reason := self._why_no_call(genome, lineage, confidence, coverage):
-            findings.insert(0, Finding("fail", "no_call", reason))
-        statuses, flags, notes = zip(*findings, strict=True) if findings else ((), (), ())
-        others = zip(ranked[1:], probabilities[1:], strict=True)
-        return Result(
-            name=name,
-            lineage=UNASSIGNED if reason else names[lineage],
-            confidence=0.0 if reason else round(confidence, 4),
-            clade="" if reason else scheme.clades[scheme.haplotypes.clades[haplotype]],
-            variant="" if reason else scheme.facts[lineage].variant,
-            coverage=round(coverage, 4),
-            qc_status="fail" if "fail" in statuses else "warn" if statuses else "pass",
-            flags=",".join(flags),
-            note=" ".join(notes),
-            best_lineage=names[ranked[0]],
-            best_probability=round(probabilities[0], 4),
-            alternatives=",".join([f"{names[other]}:{p:.3f}" for other, p in others if p >= _SHOWN_PROBABILITY]),
-            components=components,
-            breakpoint=breakpoint,
-            missing_share=round(missing / length, 4),
-            spike_coverage=self.gene_coverage[genome],
-            defining_coverage=round(defining_read / defining, 4) if defining and not reason else None,
-            substitutions=substitutions,
-            deletions=deletions,
-            insertions=insertions,
-            aa_substitutions=aa_substitutions,
-            aa_deletions=aa_deletions,
-            missing=missing_ranges,
-            ambiguous_sites=ambiguous_sites,
-            private_mutations=self.private[genome],
-            reversions=",".join([classifier.reversion_names[token] for token in reverted]),
-            snp_clusters=",".join(map(str, clusters)),
-            frame_shifts=frame_shifts,
-            early_stops=stops,
-            model=model,
-        )
+    def results(self, names: Sequence[str]) -> list[Result]:
+        classifier, model = self._classifier, self._classifier.model.file.id
+        is_foreign = self._residue.substitutions > classifier.organism_distance * self._read + _ORGANISM_SLACK
+        outcomes = np.where(is_foreign, Outcome.NO_MATCH, self._alignment.outcomes).tolist()
+        reasons = self._reasons_for_no_call()
+        columns: Columns = {"name": names, "model": [model] * len(names)}
+        columns |= self._call_columns() | self._coverage_columns() | self._change_columns()
+        columns |= self._finding_columns(columns, reasons)
+        results = list(map(Result._make, zip(*(columns[name] for name in Result._fields), strict=True)))
+        for genome, (outcome, reason) in enumerate(zip(outcomes, reasons, strict=True)):
+            if outcome in _FAILURES:
+                flag, note = _FAILURES[outcome]
+                results[genome] = Result(
+                    names[genome], UNASSIGNED, flags=flag, note=note, missing_share=1.0, model=model
+                )
+            elif reason:
+                results[genome] = results[genome]._replace(
+                    lineage=UNASSIGNED, confidence=0.0, clade="", variant="", defining_coverage=None
+                )
+        return results
 
-    def _why_no_call(self, genome: int, lineage: int, confidence: float, coverage: float) -> str:
-        if coverage < _LEAST_BLANK_COVERAGE and not self.residue.seen[genome]:
-            return "The part that was read shows no change that tells lineages apart."
-        if lineage != NO_CALL:
-            is_nameless = self.scheme.hierarchy.names[lineage] == UNASSIGNED
-            return "It fits a part of the tree that has no name." if is_nameless else ""
-        if confidence < self.classifier.min_confidence:
-            return (
-                f"No lineage reaches a confidence of {self.classifier.min_confidence:g}; the best has {confidence:.2f}."
-            )
-        return "None of the likeliest lineage's defining changes was seen."
+    def _call_columns(self) -> Columns:
+        scheme, calls, names = self._scheme, self._calls, self._scheme.hierarchy.names
+        alternatives = np.where(calls.probabilities >= _SHOWN_PROBABILITY, calls.probabilities, 0)[:, 1:].tolist()
+        return {
+            "lineage": [names[lineage] for lineage in calls.lineages.tolist()],
+            "confidence": _rounded(calls.confidences),
+            "clade": [scheme.clades[clade] for clade in scheme.haplotypes.clades[calls.haplotypes].tolist()],
+            "variant": [scheme.facts[lineage].variant for lineage in calls.lineages.tolist()],
+            "best_lineage": [names[lineage] for lineage in calls.ranked[:, 0].tolist()],
+            "best_probability": _rounded(calls.probabilities[:, 0]),
+            "alternatives": [
+                ",".join([f"{names[one]}:{p:.3f}" for one, p in zip(others, shown, strict=True) if p])
+                if shown[0]
+                else ""
+                for others, shown in zip(calls.ranked[:, 1:].tolist(), alternatives, strict=True)
+            ],
+        }
+
+    def _coverage_columns(self) -> Columns:
+        genomes, span = self._alignment.genomes, self._scheme.reference.main_gene_span
+        sites, read = self._calls.defining.T
+        columns: Columns = {
+            "coverage": _rounded(self._read / self._length),
+            "missing_share": _rounded(self._bases[MISSING] / self._length),
+            "defining_coverage": [
+                share if count else None
+                for share, count in zip(_rounded(read / sites.clip(min=1)), sites.tolist(), strict=True)
+            ],
+            "spike_coverage": [None] * len(genomes),
+        }
+        if span:
+            unread = genomes.bases(*span)[[AMBIGUOUS, MISSING]].sum(0)
+            columns["spike_coverage"] = _rounded(1 - unread / (span[1] - span[0]))
+        return columns
+
+    def _change_columns(self) -> Columns:
+        genomes, residue, qc = self._alignment.genomes, self._residue, self._classifier.qc
+        proteins, names = self._classifier.translator(genomes), self._classifier.reversion_names
+        columns: Columns = {
+            name: describe(genomes, self._scheme.reference.sequence, kind) for name, kind in _EVENT_COLUMNS.items()
+        }
+        return columns | {
+            "aa_substitutions": proteins.substitutions,
+            "aa_deletions": proteins.deletions,
+            "frame_shifts": proteins.frame_shifts,
+            "early_stops": proteins.stops,
+            "private_mutations": residue.private_names(),
+            "reversions": [
+                ",".join([names[token] for token in residue.reverted(genome).tolist()]) if count else ""
+                for genome, count in enumerate(residue.reversions)
+            ],
+            "snp_clusters": [
+                ",".join(map(str, residue.clusters(genome, qc.cluster_window, qc.cluster_size)))
+                if count > qc.cluster_size
+                else ""
+                for genome, count in enumerate(residue.substitutions)
+            ],
+        }
+
+    def _finding_columns(self, columns: Columns, reasons: Sequence[str]) -> Columns:
+        residue, qc = self._residue, self._classifier.qc
+        measures = map(
+            Measures,
+            (self._read / self._length).tolist(),
+            self._bases[MISSING].tolist(),
+            self._bases[AMBIGUOUS].tolist(),
+            residue.substitutions,
+            residue.typical,
+            residue.reversions,
+            [clusters.count(",") + bool(clusters) for clusters in columns["snp_clusters"]],
+            columns["frame_shifts"],
+            columns["early_stops"],
+        )
+        others = np.column_stack([self._calls.nearest, self._alignment.foreign, self._bases[INSERTION]]).tolist()
+        rows = []
+        for genome, (measured, (nearest, foreign, inserted)) in enumerate(zip(measures, others, strict=True)):
+            findings, components, breakpoint = self._flagger(genome, nearest, measured.ambiguous, measured.coverage)
+            findings += qc.judge(measured)
+            if foreign:
+                note = f"Characters that are no base were read as N: {foreign}."
+                findings.append(Finding("warn", "foreign_characters", note))
+            if inserted > _EXTRA_SEQUENCE_SHARE * self._length:
+                note = f"{inserted:,} bases have no place in the reference."
+                findings.append(Finding("warn", "extra_sequence", note))
+            if reasons[genome]:
+                findings.insert(0, Finding("fail", "no_call", reasons[genome]))
+            rows.append((*_summary(findings), components, breakpoint))
+        names = ("qc_status", "flags", "note", "components", "breakpoint")
+        return dict(zip(names, zip(*rows, strict=True), strict=True))
+
+    def _reasons_for_no_call(self) -> list[str]:
+        """Empty for a genome that gets one."""
+        calls, least = self._calls, self._classifier.min_confidence
+        is_blank = (self._read < _LEAST_BLANK_COVERAGE * self._length) & np.equal(self._residue.seen, 0)
+
+        def reason(lineage: int, confidence: float, is_blank: bool) -> str:
+            if is_blank:
+                return "The part that was read shows no change that tells lineages apart."
+            if lineage != NO_CALL:
+                is_nameless = self._scheme.hierarchy.names[lineage] == UNASSIGNED
+                return "It fits a part of the tree that has no name." if is_nameless else ""
+            if confidence < least:
+                return f"No lineage reaches a confidence of {least:g}; the best has {confidence:.2f}."
+            return "None of the likeliest lineage's defining changes was seen."
+
+        return list(map(reason, calls.lineages.tolist(), calls.confidences.tolist(), is_blank.tolist()))
+
+
+def _rounded(shares: np.ndarray) -> list[float]:
+    return shares.round(4).tolist()
+
+
+def _summary(findings: Sequence[Finding]) -> tuple[str, str, str]:
+    """The status, the flags and the note."""
+    if not findings:
+        return "pass", "", ""
+    statuses, flags, notes = zip(*findings, strict=True)
+    return "fail" if "fail" in statuses else "warn", ",".join(flags), " ".join(notes)
 
 
 def _with_mixture(consensus: Result, with_minor: Result) -> Result:
@@ -174,10 +233,3 @@ def _with_mixture(consensus: Result, with_minor: Result) -> Result:
         note=f"{note} {consensus.note}".rstrip(),
         components=with_minor.components,
     )
-
-
-def _coverage_of(genomes: Genomes, span: tuple[int, int] | None) -> Sequence[float | None]:
-    if span is None:
-        return [None] * len(genomes)
-    bases = genomes.bases(*span)
-    return (1 - (bases[AMBIGUOUS] + bases[MISSING]) / (span[1] - span[0])).round(4).tolist()
