@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -19,7 +21,7 @@ from varclass.io.fasta import Record, parse_fasta, read_fasta, write_fasta
 
 VARCLASS = (sys.executable, "-m", "varclass")
 MINIMAP2 = ("minimap2", "-a", "-x", "asm20", "--secondary=no", "--score-N=0", "-t", "2")
-COPIES = 10
+COPIES, ROUNDS = 10, 5
 
 
 class Cost(NamedTuple):
@@ -53,8 +55,16 @@ def whole_processes(data: Path, work: Path, peer_step: int) -> Iterator[tuple[st
     count, peers = every_nth(fasta, Path(os.devnull), 1), every_nth(fasta, work / "peer.fasta", peer_step)
     every_nth(fasta, work / "one.fasta", count)
     one = cost(*VARCLASS, "predict", work / "one.fasta", repeats=4)
-    single = cost(*VARCLASS, "predict", fasta, "-t", 1, "-o", work / "single.tsv", repeats=3)
-    double = cost(*VARCLASS, "predict", fasta, "-t", 2, *out, repeats=3)
+    with fasta.open("rb") as plain, (work / "wrapped.fasta").open("w") as wrapped:
+        write_fasta(wrapped, (Record(name, text.strip()) for name, text, _ in parse_fasta(plain, "all")))
+    # They take turns, so that a machine whose speed drifts favours none.
+    runs = (
+        (fasta, "-t", 1, "-o", work / "single.tsv"),
+        (work / "wrapped.fasta", "-t", 2, *out),
+        (fasta, "-t", 2, *out),
+    )
+    rounds = [[cost(*VARCLASS, "predict", *run) for run in runs] for _ in range(ROUNDS)]
+    single, lines, double = map(min, zip(*rounds, strict=True))
     if not filecmp.cmp(work / "single.tsv", work / "out.tsv", shallow=False):
         raise SystemExit("one thread and two gave different results")
     peer = cost(*MINIMAP2, data / "nextclade-dataset" / "reference.fasta", work / "peer.fasta").seconds / peers
@@ -65,9 +75,6 @@ def whole_processes(data: Path, work: Path, peer_step: int) -> Iterator[tuple[st
         "Two threads against one, steady rate",
         f"{(single.seconds - one.seconds) / (double.seconds - one.seconds):.2f} times",
     )
-    with fasta.open("rb") as plain, (work / "wrapped.fasta").open("w") as wrapped:
-        write_fasta(wrapped, (Record(name, text.strip()) for name, text, _ in parse_fasta(plain, "all")))
-    lines = cost(*VARCLASS, "predict", work / "wrapped.fasta", "-t", 2, *out, repeats=2)
     yield "The same genomes in lines of 80 bases", f"{lines.seconds / double.seconds:.2f} times as long"
     torch = cost(sys.executable, "-c", "import torch", repeats=3)
     yield "One genome", f"{one.seconds:.2f} s, {one.seconds / torch.seconds:.2f} times `import torch`"
@@ -109,9 +116,8 @@ def stages(fasta: Path) -> Iterator[tuple[str, str]]:
     count = sum(map(len, chunks))
 
     def timed(work: Callable, items: list) -> tuple[list, float]:
-        work(items[0])
-        started = time.perf_counter()
-        return [work(item) for item in items], 1e6 * (time.perf_counter() - started) / count
+        seconds = min(timeit.repeat(lambda: deque(map(work, items), 0), number=1, repeat=ROUNDS))
+        return list(map(work, items)), 1e6 * seconds / count
 
     _, raw = timed(Path.read_bytes, [fasta])
     _, parsing = timed(lambda path: sum(1 for _ in read_fasta([path])), [fasta])

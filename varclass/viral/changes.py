@@ -6,6 +6,7 @@ from varclass.genome.bases import GAP, LETTERS
 from varclass.genome.events import BASE, DELETION, END, KIND, START, SUBSTITUTION
 
 START_SHIFT, LENGTH_SHIFT = 32, 4
+BASE_MASK = (1 << LENGTH_SHIFT) - 1
 
 
 def key_starts(keys: np.ndarray) -> np.ndarray:
@@ -17,7 +18,7 @@ def key_ends(keys: np.ndarray) -> np.ndarray:
 
 
 def key_bases(keys: np.ndarray) -> np.ndarray:
-    return keys & ((1 << LENGTH_SHIFT) - 1)
+    return keys & BASE_MASK
 
 
 def keys_of(events: np.ndarray, masked: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ class Flagger:
         if ambiguous >= MIN_MIXED_SITES and (mixture := self._mixture(genome, nearest)):
             flagged = mixture
         elif genome in self._suspects:
-            splice = find_recombination(self._observed.states[:, genome], self._residue, genome, self._scheme)
+            splice = find_recombination(self._observed.states[:, genome], self._residue, genome, self._scheme.tree)
             if splice:
                 flagged = self._recombinant(splice)
                 unexplained -= min(splice.gain, self._residue.known[genome])
@@ -51,7 +51,8 @@ class Flagger:
 
     def _mixture(self, genome: int, nearest: int) -> Flagged | None:
         events, offsets, _, states = self._observed
-        mixture = find_mixture(events[offsets[genome] : offsets[genome + 1]], states[:, genome], nearest, self._scheme)
+        own = events[offsets[genome] : offsets[genome + 1]]
+        mixture = find_mixture(own, states[:, genome], nearest, self._scheme.tree)
         if mixture is None:
             return None
         major, minor = self._name(mixture.major), self._name(mixture.minor)

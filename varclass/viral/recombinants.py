@@ -9,7 +9,7 @@ from varclass.compiled import compiled, wide
 from varclass.vectors import LANES, load, maximum, spread, store, where_above
 from varclass.viral.readout import SEEN, best_haplotypes, sum_along_tree, unit_evidence
 from varclass.viral.residue import Residue
-from varclass.viral.scheme import Scheme, Tree
+from varclass.viral.scheme import Tree, contrast
 
 _MIN_GAIN = 3.0  # mismatches fewer than the best single haplotype has
 _MIN_SEEN = 1  # on each side, changes that only its own parent has: reference bases alone may be backfill
@@ -41,55 +41,71 @@ def suspects(residue: Residue, tree: Tree) -> set[int]:
     return {one for one, gain in zip(genomes, mended, strict=False) if gain + residue.reversions[one] >= _MIN_GAIN}
 
 
-def find_recombination(states: np.ndarray, residue: Residue, genome: int, scheme: Scheme) -> Recombination | None:
-    tree = scheme.tree
-    evidence = unit_evidence(states, tree)
-    mismatches = tree.starts[np.concatenate([residue.known_private(genome), residue.reverted(genome)])]
+def find_recombination(states: np.ndarray, residue: Residue, genome: int, tree: Tree) -> Recombination | None:
+    mismatches = tree.starts[np.concatenate([residue.known_private(genome), residue.reverted(genome)])].tolist()
     # Where the nearest haplotype is one of the parents, the breakpoint lies just before or after a mismatch.
-    cuts = np.unique(np.concatenate([mismatches, mismatches + 1]))
-    cuts = cuts[np.linspace(0, len(cuts) - 1, _CUTS).round().astype(int)]
-    left, right, gain = _best_pair(evidence, cuts, scheme)
-    if gain < _MIN_GAIN - 1:
-        return None
-    tokens, support = _support(evidence, left, right, scheme)
-    if len(tokens) < 2:
-        return None
-    left, right, gain = _best_pair(evidence, tree.starts[tokens[[np.cumsum(support)[:-1].argmax() + 1]]], scheme)
-    tokens, support = _support(evidence, left, right, scheme)
-    if gain < _MIN_GAIN or len(tokens) < 2 or tree.lineages[left] == tree.lineages[right]:
-        return None
-    running = np.cumsum(support)[:-1]
-    first, last = np.flatnonzero(running == running.max())[[0, -1]]
-    seen = states[tokens] == SEEN
-    for side, sign in ((slice(first + 1), 1), (slice(last + 1, None), -1)):
-        if sign * support[side].sum() < _MIN_SUPPORT or np.sum(seen[side] & (sign * support[side] > 0)) < _MIN_SEEN:
-            return None
-    return Recombination(left, right, int(tree.starts[tokens[first]]) + 1, int(tree.starts[tokens[last + 1]]) + 1, gain)
-
-
-def _support(evidence: np.ndarray, left: int, right: int, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
-    """The read tokens that tell two haplotypes apart, and how far each speaks for the left one."""
-    carried = np.zeros(len(evidence), np.float32)
-    carried[scheme.tokens_of(left)] += 1
-    carried[scheme.tokens_of(right)] -= 1
-    support = carried * evidence
-    tokens = np.flatnonzero(support)
-    return tokens, support[tokens]
-
-
-def _best_pair(evidence: np.ndarray, cuts: np.ndarray, scheme: Scheme) -> tuple[int, int, float]:
-    tree = scheme.tree
-    limits = np.append(np.resize(tree.first_from[cuts], _CUTS), len(evidence)).astype(np.float32)
-    return _best_split(sum_along_tree(_before_cuts(evidence, limits[None]), tree, 0.0), tree.log_priors)
+    sites = np.array(sorted({site + after for site in mismatches for after in (0, 1)}))
+    return _splice(states, sites[np.linspace(0, len(sites) - 1, _CUTS).round().astype(int)], tree)
 
 
 @compiled
-def _before_cuts(evidence: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """A lane for each cut, with the evidence of the tokens before it."""
-    before, limit = np.empty((len(evidence), LANES), np.float32), load(limits, 0, 0)
+def _splice(states: np.ndarray, cuts: np.ndarray, tree: Tree) -> Recombination | None:
+    """Find the best pair over the cuts, and then the best pair at that pair's own breakpoint."""
+    evidence = unit_evidence(states, tree)
+    left, right, gain = _best_pair(evidence, cuts, tree)
+    tokens, support = _support(evidence, left, right, tree)
+    if gain < _MIN_GAIN - 1 or len(tokens) < 2:
+        return None
+    first, _ = _peak(support)
+    left, right, gain = _best_pair(evidence, np.full(_CUTS, tree.starts[tokens[first + 1]]), tree)
+    tokens, support = _support(evidence, left, right, tree)
+    if gain < _MIN_GAIN or len(tokens) < 2 or tree.lineages[left] == tree.lineages[right]:
+        return None
+    first, last = _peak(support)
+    for start, end, sign in ((0, first + 1, 1), (last + 1, len(tokens), -1)):
+        total, seen = 0.0, 0
+        for index in range(start, end):
+            total += sign * support[index]
+            seen += states[tokens[index]] == SEEN and sign * support[index] > 0
+        if total < _MIN_SUPPORT or seen < _MIN_SEEN:
+            return None
+    return Recombination(left, right, tree.starts[tokens[first]] + 1, tree.starts[tokens[last + 1]] + 1, gain)
+
+
+@compiled
+def _support(evidence: np.ndarray, left: int, right: int, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    """The read tokens that tell two haplotypes apart, and how far each speaks for the left one."""
+    signs, count = contrast(tree, left, right), 0
+    tokens, support = np.empty(len(signs), np.int64), np.empty(len(signs), np.float32)
+    for token in range(len(signs)):
+        if signs[token] and evidence[token]:
+            tokens[count], support[count], count = token, signs[token] * evidence[token], count + 1
+    return tokens[:count], support[:count]
+
+
+@compiled
+def _peak(support: np.ndarray) -> tuple[int, int]:
+    """The first and the last token after which the left parent's lead is greatest, short of the very end."""
+    lead, greatest, first, last = 0.0, -np.inf, 0, 0
+    for index in range(len(support) - 1):
+        lead += support[index]
+        if lead > greatest:
+            greatest, first = lead, index
+        if lead == greatest:
+            last = index
+    return first, last
+
+
+@compiled
+def _best_pair(evidence: np.ndarray, cuts: np.ndarray, tree: Tree) -> tuple[int, int, float]:
+    limits = np.full((1, LANES), len(evidence), np.float32)
+    for lane in range(_CUTS):
+        limits[0, lane] = tree.first_from[cuts[lane]]
+    # A lane for each cut, with the evidence of the tokens before it.
+    before = np.empty((len(evidence), LANES), np.float32)
     for token in range(len(evidence)):
-        store(before, token, 0, where_above(limit, token, evidence[token], 0))
-    return before
+        store(before, token, 0, where_above(load(limits, 0, 0), token, evidence[token], 0))
+    return _best_split(sum_along_tree(before, tree, 0.0), tree.log_priors)
 
 
 @compiled

@@ -139,9 +139,9 @@ class Scheme:
     def defining(self, lineage: int) -> tuple[np.ndarray, np.ndarray]:
         """The tokens that a lineage's founder gained over its parent lineage's, and those that it lost."""
         parent = self.hierarchy.parents[lineage]
-        own = self.tokens_of(self.facts[lineage].founder)
-        inherited = own[:0] if parent == NO_PARENT else self.tokens_of(self.facts[parent].founder)
-        return np.setdiff1d(own, inherited, assume_unique=True), np.setdiff1d(inherited, own, assume_unique=True)
+        inherited = NO_PARENT if parent == NO_PARENT else self.facts[parent].founder
+        signs = contrast(self.tree, self.facts[lineage].founder, inherited)
+        return np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         pango = self.hierarchy.pango
@@ -216,3 +216,15 @@ def carried_tokens(tree: Tree, haplotype: int, marks: np.ndarray) -> np.ndarray:
             marks[tokens[edge]] = 0
         node = parents[node]
     return carried[:count]
+
+
+@compiled
+def contrast(tree: Tree, one: int, other: int) -> np.ndarray:
+    """For each token: +1 if only the one haplotype carries it, and −1 if only the other does."""
+    signs = np.zeros(len(tree.keys), np.int8)
+    gained, lost = carried_tokens(tree, one, signs), carried_tokens(tree, other, signs)
+    for token in gained:
+        signs[token] += 1
+    for token in lost:
+        signs[token] -= 1
+    return signs
