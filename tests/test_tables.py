@@ -38,7 +38,6 @@ def test_a_workbook_that_understates_its_size_is_broken_or_is_huge(tmp_path, mon
         "name\tlineage\na\tBA.2\nb c\tXBB\n",
         '\ufeffRun 7, December\r\n\r\n"Lineage";"age";"NAME "\r\nBA.2;40;a\r\n;;\r\n"XBB";;"b c"\r\n',
         "```csv\nname,lineage\na,BA.2\nb c,XBB\n```\n",
-        "Name,Run 7\nname (lab's),lineage (Pango)\na,BA.2\nb c,XBB",
         'name,lineage,remark\na,BA.2,"two\nlines"\n"b c" ,XBB,5" tube',
         "sep=,\nname, lineage\na, BA.2\nname, lineage\nb c, XBB",
         '"name"\t"lineage"\r"a"\t"BA.2"\r"b c"\t"XBB"\r',
@@ -51,7 +50,7 @@ def test_tables_as_people_save_them(tmp_path, text):
 
 
 def test_a_title_that_looks_like_a_heading_and_cells_that_look_like_the_header(tmp_path):
-    (tmp_path / "t.csv").write_text("Name,Run 7\nname,date\na,2024\n")
+    (tmp_path / "t.csv").write_text("Name,Run 7\nname,Date (birth),Date (DD/MM/YYYY)\na,1960,2024\n")
     assert [row.cells["date"] for row in read_table(tmp_path / "t.csv", {"name": ["name"]}, {"date": ["date"]})] == [
         "2024"
     ]

@@ -18,6 +18,7 @@ MAX_LINE_CHARACTERS = 10_000_000
 _NAMED_HEADINGS = 6
 _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_ROWS = 30
+_DATE_HINT = re.compile(r"\([dmy/. -]{4,}\)")  # as in "date (dd/mm/yyyy)"; any other remark may change the meaning
 _FENCE = re.compile(r"```\w*\s*")
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column, and the headings it may have, best first
@@ -54,13 +55,11 @@ def parse_table(handle: IO[bytes], source: str, required: Columns, optional: Col
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", heading).casefold()
+    return re.sub(r"[\W_]+", "", _DATE_HINT.sub("", heading.casefold()))
 
 
 def _locate(row: Sequence[str], columns: Columns) -> dict[str, int]:
-    # A heading may explain itself, as in "date (dd/mm/yyyy)", but an exact one comes first.
-    places = {_plain(cell.partition("(")[0]): at for at, cell in reversed(list(enumerate(row)))}
-    places |= {_plain(cell): at for at, cell in reversed(list(enumerate(row)))}
+    places = {_plain(cell): at for at, cell in reversed(list(enumerate(row)))}
     matches = {name: [places[one] for one in map(_plain, columns[name]) if one in places] for name in columns}
     return {name: found[0] for name, found in matches.items() if found}
 
