@@ -217,6 +217,12 @@ def test_the_sheet_matches_pipelines_headers(tmp_path, header, sample):
     assert (found and found.id) == sample
 
 
+def controls_of(path, heading, types):
+    """What each sample type is read as."""
+    path.write_text(f"sample,{heading}\n" + "".join(f"{kind},{kind}\n" for kind in types))
+    return {one.id: one.control for one in SampleSheet(path).samples.values()}
+
+
 def test_controls_as_labs_write_them(tmp_path):
     kinds = {
         "NTC2": "negative",
@@ -225,8 +231,7 @@ def test_controls_as_labs_write_them(tmp_path):
         "post-mortem": "",
         "swab": "",
     }
-    (tmp_path / "s.csv").write_text("sample,sample type\n" + "".join(f"{kind},{kind}\n" for kind in kinds))
-    assert {one.id: one.control for one in SampleSheet(tmp_path / "s.csv").samples.values()} == kinds
+    assert controls_of(tmp_path / "s.csv", "sample type", kinds) == kinds
 
 
 def test_a_run_with_nothing_called_and_a_bad_sheet(varclass, tmp_path):
@@ -248,8 +253,7 @@ def test_a_sample_type_is_a_control_only_if_it_says_so(tmp_path):
         "Extraction blank": "negative",
         "NegativeControl 2": "negative",
     }
-    (tmp_path / "s.csv").write_text("sample,type\n" + "".join(f"{kind},{kind}\n" for kind in kinds))
-    assert {one.id: one.control for one in SampleSheet(tmp_path / "s.csv").samples.values()} == kinds
+    assert controls_of(tmp_path / "s.csv", "type", kinds) == kinds
     (tmp_path / "s.csv").write_text("sample,type\nEC,Extraction control\n")
     with pytest.raises(VarclassError, match="row 2 doesn't say which kind"):
         SampleSheet(tmp_path / "s.csv")

@@ -40,7 +40,7 @@ def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Valu
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _on_vectors(emit: Callable[..., ir.Value], *operands: types.Type, result: types.Type = _VECTOR) -> Lowering:
+def _on_vectors(emit: Callable[..., ir.Value], *operands: types.Type) -> Lowering:
     def generate(context: Any, builder: ir.IRBuilder, _: Any, values: list[ir.Value]) -> ir.Value:
         vectors = [
             value if kind == _VECTOR else _repeated(builder, context.cast(builder, value, kind, types.float32))
@@ -48,7 +48,7 @@ def _on_vectors(emit: Callable[..., ir.Value], *operands: types.Type, result: ty
         ]
         return emit(builder, *vectors)
 
-    return result(*operands), generate
+    return _VECTOR(*operands), generate
 
 
 @intrinsic

@@ -126,7 +126,7 @@ def _forward(
     """Fill the trace. Where it has room for one sequence only, each writes over the one before."""
     offsets = weights.layer_offsets
     stream = np.empty((weights.embedding.shape[1], ids.shape[1]), np.float32)
-    inputs, states = np.empty_like(stream), np.empty(trace.centroids.shape[2:], np.float32)
+    inputs = np.empty_like(stream)
     for row in range(len(ids)):
         kept = row % len(trace.attention)
         _embed(ids[row], weights.embedding, stream)
@@ -139,7 +139,7 @@ def _forward(
                 _fill_bias(attention, positions, mask, row, weights.slopes[head])
                 add_product(attention, projected[KEY].T, projected[QUERY])
                 softmax_columns(attention)
-                _copy(projected[OWN], states)
+                states = projected[OWN].copy()
                 add_product(states, projected[VALUE], attention)
                 assignment, centroids = trace.assignments[kept, head], trace.centroids[row, head]
                 assign(states, weights.to_logits[head], weights.biases[head], weights.is_mlp, assignment)
@@ -174,13 +174,6 @@ def _fill_bias(scores: np.ndarray, positions: np.ndarray, mask: np.ndarray, row:
         at, padding = positions[unsigned(row), key], 0 if mask[unsigned(row), key] else PADDING_SCORE
         for query in range(0, len(scores), LANES):
             store(scores, key, query, padding - slope * abs(load(positions, row, query) - at))
-
-
-@compiled
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for row in range(len(source)):
-        for column in range(source.shape[1]):
-            target[row, column] = source[row, column]
 
 
 @compiled

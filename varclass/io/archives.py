@@ -12,7 +12,7 @@ from typing import IO, Any
 from xopen import xopen
 
 from varclass.errors import VarclassError
-from varclass.io.files import COMPRESSIONS, display_name, open_input, read_errors
+from varclass.io.files import display_name, open_input, read_errors, unpacked_name
 
 MAX_MEMBERS = 100_000
 MAX_EXPANSION = 5_000  # real genomes in xz expand about 100 times
@@ -34,8 +34,7 @@ def open_members(path: Path, suffixes: tuple[str, ...], kind: str) -> Iterator[t
         return
 
     def is_wanted(name: str) -> bool:
-        member = PurePosixPath(name.lower())
-        plain = member.stem if member.suffix in COMPRESSIONS else member.name
+        plain = unpacked_name(PurePosixPath(name)).name
         return plain.endswith(suffixes) and not plain.startswith(".") and plain not in _NOT_GENOMES
 
     found = False

@@ -1,6 +1,5 @@
 """Opening files: any compression on the way in, and all or nothing on the way out."""
 
-import functools
 import hashlib
 import lzma
 import os
@@ -25,7 +24,7 @@ else:
     from backports.zstd import ZstdError
 
 STANDARD_STREAM = Path("-")
-COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
 _NOT_TEXT = (".xlsx", ".xls", ".pdf", ".zip", ".parquet")
 MAX_WHOLE_BYTES = 250_000_000  # of a file that has to be held in memory, once unpacked
 
@@ -60,8 +59,12 @@ def open_input(path: Path) -> Iterator[IO[bytes]]:
 
 def read_whole(path: Path) -> bytes:
     with open_input(path) as handle:
-        contents = handle.read(MAX_WHOLE_BYTES + 1)
-    check_whole_size(len(contents), display_name(path), "check that it is the right file")
+        return read_bounded(handle, display_name(path), "check that it is the right file")
+
+
+def read_bounded(handle: IO[bytes], source: str, remedy: str) -> bytes:
+    contents = handle.read(MAX_WHOLE_BYTES + 1)
+    check_whole_size(len(contents), source, remedy)
     return contents
 
 
@@ -115,15 +118,21 @@ def open_output(path: Path | None) -> Iterator[IO[Any]]:
         return
     if ending(path) in _NOT_TEXT:
         raise VarclassError(f"{path}: this output is text, not {ending(path)}; give it another ending, such as .tsv")
-    packing: Any = path.suffix.lower().lstrip(".") if path.suffix.lower() in COMPRESSIONS else None
-    opener: Any = functools.partial(xopen, format=packing, threads=0) if packing else open
-    with output_path(path) as partial, opener(partial, "wt", encoding="utf-8", newline="") as handle:
+    packing: Any = _COMPRESSIONS.get(path.suffix.lower())
+    with (
+        output_path(path) as partial,
+        xopen(partial, "wt", format=packing, threads=0, encoding="utf-8", newline="") as handle,
+    ):
         yield handle
 
 
+def unpacked_name(path: PurePath) -> PurePath:
+    """In lower case, and without a compression's ending."""
+    return PurePath((path.stem if path.suffix.lower() in _COMPRESSIONS else path.name).lower())
+
+
 def ending(path: PurePath) -> str:
-    """In lower case, and not counting a compression's."""
-    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+    return unpacked_name(path).suffix
 
 
 def refuse_overwrite(output: Path | None, inputs: Iterable[Path | None]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from varclass.errors import VarclassError
-from varclass.io.files import MAX_WHOLE_BYTES, check_whole_size, display_name, open_input
+from varclass.io.files import check_whole_size, display_name, open_input, read_bounded
 
 MAX_LINE_CHARACTERS = 10_000_000
 _NAMED_HEADINGS = 6
@@ -59,9 +59,9 @@ def _plain(heading: str) -> str:
 
 
 def _locate(row: Sequence[str], columns: Columns) -> dict[str, int]:
-    places = {_plain(cell): at for at, cell in reversed(list(enumerate(row)))}
-    matches = {name: [places[one] for one in map(_plain, columns[name]) if one in places] for name in columns}
-    return {name: found[0] for name, found in matches.items() if found}
+    headings = [_plain(cell) for cell in row]
+    matches = {name: [headings.index(one) for one in map(_plain, columns[name]) if one in headings] for name in columns}
+    return {name: places[0] for name, places in matches.items() if places}
 
 
 def _fit(row: Sequence[str], required: Columns, columns: Columns) -> Fit:
@@ -132,9 +132,8 @@ def _sheet_rows(handle: IO[bytes], source: str) -> Iterator[list[str]]:
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and drop-down lists, which aren't read
-    book = io.BytesIO(handle.read(MAX_WHOLE_BYTES + 1))
+    book = io.BytesIO(read_bounded(handle, source, "save it as CSV"))
     try:
-        check_whole_size(len(book.getvalue()), source, "save it as CSV")
         check_whole_size(sum(part.file_size for part in zipfile.ZipFile(book).infolist()), source, "save it as CSV")
         sheets = openpyxl.load_workbook(book, read_only=True, data_only=True).worksheets
         sheet = min(sheets, key=lambda one: one.sheet_state != "visible")

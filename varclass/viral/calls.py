@@ -8,7 +8,7 @@ import numpy as np
 from varclass.compiled import compiled, wide
 from varclass.genome.lineages import NO_PARENT
 from varclass.viral.readout import ABSENT, SEEN, Observed, best_haplotypes
-from varclass.viral.scheme import Scheme, Tree, carried_tokens
+from varclass.viral.scheme import Scheme, Tree, mark_contrast
 
 RANKED = 4
 NO_CALL = -1
@@ -146,11 +146,7 @@ def _defining_evidence(
     states: np.ndarray, tree: Tree, founder: int, parent_founder: int, marks: np.ndarray
 ) -> tuple[int, int, int]:
     """How many changes set a founder apart from its parent lineage's, how many were read, and how many were seen."""
-    own, inherited = carried_tokens(tree, founder, marks), carried_tokens(tree, parent_founder, marks)
-    for token in own:
-        marks[token] += 1
-    for token in inherited:
-        marks[token] -= 1
+    own, inherited = mark_contrast(tree, founder, parent_founder, marks)
     sites = read = seen = 0
     for tokens, wanted in ((own, SEEN), (inherited, ABSENT)):
         for token in tokens:

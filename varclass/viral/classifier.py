@@ -104,7 +104,7 @@ class _Batch:
 
     def _call_columns(self) -> Columns:
         scheme, calls, names = self._scheme, self._calls, self._scheme.hierarchy.names
-        alternatives = np.where(calls.probabilities >= _SHOWN_PROBABILITY, calls.probabilities, 0)[:, 1:].tolist()
+        others = map(zip, calls.ranked[:, 1:].tolist(), calls.probabilities[:, 1:].tolist())
         return {
             "lineage": [names[lineage] for lineage in calls.lineages.tolist()],
             "confidence": _rounded(calls.confidences),
@@ -113,10 +113,7 @@ class _Batch:
             "best_lineage": [names[lineage] for lineage in calls.ranked[:, 0].tolist()],
             "best_probability": _rounded(calls.probabilities[:, 0]),
             "alternatives": [
-                ",".join([f"{names[one]}:{p:.3f}" for one, p in zip(others, shown, strict=True) if p])
-                if shown[0]
-                else ""
-                for others, shown in zip(calls.ranked[:, 1:].tolist(), alternatives, strict=True)
+                ",".join([f"{names[one]}:{p:.3f}" for one, p in ranked if p >= _SHOWN_PROBABILITY]) for ranked in others
             ],
         }
 

@@ -12,6 +12,7 @@ from varclass.viral.changes import keys_of
 from varclass.viral.model import LineageModel
 from varclass.viral.naming import Namer
 from varclass.viral.readout import ABSENT, LEAST_OUTPUTS, PENALTY, SEEN, UNKNOWN, VOTE
+from varclass.viral.scheme import contrast
 
 _GAINED = {SEEN: "found", ABSENT: "reverted", UNKNOWN: "not_covered"}
 _LOST = {SEEN: "reverted", ABSENT: "found", UNKNOWN: "not_covered"}
@@ -85,8 +86,9 @@ class _Genome:
         model = self._explainer.model
         scheme, tree = model.scheme, model.scheme.tree
         votes, absent = [], []
-        for haplotype, other, sign in ((own, rival, 1), (rival, own, -1)):
-            for token in np.setdiff1d(scheme.tokens_of(haplotype), scheme.tokens_of(other)).tolist():
+        signs = contrast(tree, own, rival)
+        for haplotype, sign in ((own, 1), (rival, -1)):
+            for token in np.flatnonzero(signs == sign).tolist():
                 if self.states[token] == SEEN:
                     votes.append(
                         part(*self.names[tree.keys[token]], sign * self._outputs[:, self._places[token], VOTE])

@@ -42,9 +42,9 @@ def suspects(residue: Residue, tree: Tree) -> set[int]:
 
 
 def find_recombination(states: np.ndarray, residue: Residue, genome: int, tree: Tree) -> Recombination | None:
-    mismatches = tree.starts[np.concatenate([residue.known_private(genome), residue.reverted(genome)])].tolist()
+    mismatches = tree.starts[np.concatenate([residue.known_private(genome), residue.reverted(genome)])]
     # Where the nearest haplotype is one of the parents, the breakpoint lies just before or after a mismatch.
-    sites = np.array(sorted({site + after for site in mismatches for after in (0, 1)}))
+    sites = np.union1d(mismatches, mismatches + 1)
     return _splice(states, sites[np.linspace(0, len(sites) - 1, _CUTS).round().astype(int)], tree)
 
 

@@ -222,9 +222,16 @@ def carried_tokens(tree: Tree, haplotype: int, marks: np.ndarray) -> np.ndarray:
 def contrast(tree: Tree, one: int, other: int) -> np.ndarray:
     """For each token: +1 if only the one haplotype carries it, and −1 if only the other does."""
     signs = np.zeros(len(tree.keys), np.int8)
-    gained, lost = carried_tokens(tree, one, signs), carried_tokens(tree, other, signs)
-    for token in gained:
-        signs[token] += 1
-    for token in lost:
-        signs[token] -= 1
+    mark_contrast(tree, one, other, signs)
     return signs
+
+
+@compiled
+def mark_contrast(tree: Tree, one: int, other: int, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Write the contrast over zeros. Returns each haplotype's tokens, by which to find the marks without a search."""
+    own, others = carried_tokens(tree, one, signs), carried_tokens(tree, other, signs)
+    for token in own:
+        signs[token] += 1
+    for token in others:
+        signs[token] -= 1
+    return own, others
