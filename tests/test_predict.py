@@ -75,7 +75,8 @@ def test_bad_records_get_rows_and_spare_the_rest(predict, genome, bundled):
     assert all(row["note"] and row["qc_status"] == "fail" and row["model"] for row in rows[:5])
 
 
-def test_a_row_depends_on_neither_form_nor_batch_mates_nor_threads(varclass, predict, genome, tmp_path):
+def test_a_row_depends_on_neither_form_nor_batch_mates_nor_threads(varclass, predict, genome, tmp_path, monkeypatch):
+    monkeypatch.setattr("varclass.batching.BATCH_RECORDS", 24)  # more batches than three threads hold at once
     sequence = genome("KP.3", damage="dropout", private=5)
     (alone,) = predict(sequence)
     forms = [

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from varclass.io.fasta import Record
 
-BATCH_RECORDS = 96
+BATCH_RECORDS = 192  # with fewer, threads hand the GIL over too often; more gain nothing
 _LARGE_BLOCK_BYTES = 31 << 20
 _BATCH_BYTES = 16_000_000
 _MOST_DEFAULT_THREADS = 8  # beyond this, reading the input is the limit
