@@ -12,12 +12,12 @@ from varclass.genome.bases import N
 from varclass.genome.events import MISSING, Genomes
 from varclass.io.fasta import read_fasta
 from varclass.io.sample_sheet import Sample
-from varclass.models import open_model
+from varclass.lineage.classifier import LineageClassifier
+from varclass.lineage.explainer import LineageExplainer
+from varclass.lineage.model import LineageModel
+from varclass.lineage.simulate.damage import overwrite
+from varclass.models.store import open_model
 from varclass.report.run import Specimen, find_alerts
-from varclass.viral.classifier import LineageClassifier
-from varclass.viral.damage import overwrite
-from varclass.viral.explainer import LineageExplainer
-from varclass.viral.model import LineageModel
 
 CARD = ROOT / "reference_data" / "README.md"
 SETS = {

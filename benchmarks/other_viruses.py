@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from shared_data import ROOT, argument_parser, markdown_table, read_tsv, replace_section, varclass
 
+from varclass.data.references import reference_of_dataset
 from varclass.genome import bases
 from varclass.io.nextclade import read_dataset
-from varclass.models import open_model
-from varclass.summary import summarise
-from varclass.viral.references import reference_of_dataset
+from varclass.models.store import open_model
+from varclass.models.summary import summarise
 
 LABELS = {
     "flu-h3n2-ha": "subclade",

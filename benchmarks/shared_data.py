@@ -12,10 +12,10 @@ from typing import Any
 
 from xopen import xopen
 
+from varclass.data.labelled import open_labelled
 from varclass.genome.events import LabelledGenome
-from varclass.io.labelled import open_labelled
-from varclass.viral.building import SchemeFiles, align_labelled, start_draft
-from varclass.viral.draft import Draft
+from varclass.lineage.scheme.building import SchemeFiles, align_labelled, start_draft
+from varclass.lineage.scheme.draft import Draft
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -103,12 +103,12 @@ def stages(fasta: Path) -> Iterator[tuple[str, str]]:
     """Microseconds a genome, on one thread."""
     from threadpoolctl import threadpool_limits
 
-    from varclass.batching import batches
     from varclass.defaults import MIN_CONFIDENCE
     from varclass.io.results import tsv_line
-    from varclass.models import open_model
-    from varclass.viral.classifier import LineageClassifier
-    from varclass.viral.model import LineageModel
+    from varclass.lineage.classifier import LineageClassifier
+    from varclass.lineage.model import LineageModel
+    from varclass.models.store import open_model
+    from varclass.parallel import batches
 
     threadpool_limits(1)
     classifier = LineageClassifier(LineageModel(open_model(None)), MIN_CONFIDENCE, {})

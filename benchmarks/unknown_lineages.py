@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from shared_data import ROOT, argument_parser, read_tsv, replace_section, scheme_files, score, share_flagged, varclass
 
-from varclass.models import open_model
-from varclass.viral.model import scheme_of
+from varclass.lineage.model import scheme_of
+from varclass.models.store import open_model
 
 STEPS = 500  # what is tested here rests on the haplotypes, not on long training
 SUBLINEAGES, GENOMES = 20, range(5, 41)

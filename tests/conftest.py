@@ -10,8 +10,8 @@ from hypothesis import settings
 
 from varclass.cli import main
 from varclass.genome import bases
-from varclass.models import REFERENCE_DATA, open_model
-from varclass.viral.model import scheme_of
+from varclass.lineage.model import scheme_of
+from varclass.models.store import REFERENCE_DATA, open_model
 
 settings.register_profile("quick", deadline=None, derandomize=True, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -86,7 +86,7 @@ def bundled():
 @pytest.fixture(scope="session")
 def genome(bundled):
     """A simulated genome of a lineage of the bundled model, as text."""
-    from varclass.viral.specimens import simulate_run
+    from varclass.lineage.simulate.runs import simulate_run
 
     def make(*lineages, damage="none", private=0, share=None, seed=0):
         return next(simulate_run(bundled, 1, lineages, damage, share, private, seed))[0].sequence.decode()
@@ -129,8 +129,8 @@ def write_toy_dataset(folder, tree=TOY_TREE, updated="2026-01-01"):
 def _brief_calibration():
     """The toy virus needs far fewer batches than a real one."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("varclass.viral.training._CALIBRATION_BATCHES", 4)
-        patch.setattr("varclass.viral.task._BASELINE_BATCHES", 4)
+        patch.setattr("varclass.lineage.train.calibration._CALIBRATION_BATCHES", 4)
+        patch.setattr("varclass.lineage.train.task._BASELINE_BATCHES", 4)
         yield
 
 

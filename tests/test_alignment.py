@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from varclass.genome import bases
-from varclass.genome.align import Aligner, Outcome
+from varclass.genome.align.aligner import Aligner, Outcome
 from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, KIND, MISSING, SUBSTITUTION, apply_events
 from varclass.genome.notation import describe
 from varclass.genome.proteins import Translator

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from conftest import EXAMPLE, TOY_TREE, must, random_bases, read_tsv, reverse_complement, write_fasta, write_toy_dataset
 
-from varclass.models import open_model
+from varclass.models.store import open_model
 
 
 def test_ingest_accounts_for_every_record_and_keeps_no_patient_field(varclass, tmp_path):

@@ -8,9 +8,9 @@ from Bio.SeqRecord import SeqRecord
 from conftest import EXAMPLE, read_tsv
 
 import varclass as api
-from varclass.genome.align import Aligner
-from varclass.models import open_model
-from varclass.viral.model import LineageModel
+from varclass.genome.align.aligner import Aligner
+from varclass.lineage.model import LineageModel
+from varclass.models.store import open_model
 
 
 @pytest.mark.parametrize("damage", ["none", "dropout", "backfill", "contamination", "fragment"])

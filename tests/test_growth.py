@@ -8,8 +8,8 @@ from varclass.core.dense import DenseTask, class_scores
 from varclass.core.growth import Growth
 from varclass.core.network import Network
 from varclass.core.settings import Architecture, GrowthSettings, TrainingSettings
-from varclass.core.training import Trainer, new_network
-from varclass.fitting import Job, fit
+from varclass.core.trainer import Trainer, new_network
+from varclass.models.job import Job, fit
 
 NOISE = 40
 

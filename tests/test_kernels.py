@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 from varclass.core import kernels
 from varclass.genome import bases
-from varclass.genome.anchors import match_length
-from varclass.viral.readout import best_haplotypes, sum_along_tree
+from varclass.genome.align.anchors import match_length
+from varclass.lineage.readout import best_haplotypes, sum_along_tree
 
 SIZES = st.integers(1, 40)
 

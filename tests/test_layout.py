@@ -1,33 +1,48 @@
+"""The order of the rooms, as docs/architecture.md draws it."""
+
 import ast
 from pathlib import Path
 
 import varclass
 
 PACKAGE = Path(varclass.__file__).parent
-LAYERS = [
-    {"errors", "defaults", "compiled"},
-    {"vectors"},
+FLOORS = [
+    {"errors", "defaults"},
+    {"jit"},
     {"core", "genome"},
     {"io"},
-    {"dense_model", "dense_explainer", "explanation", "fitting", "batching", "models", "summary"},
-    {"viral", "text"},
-    {"report"},
-    {"prediction"},
+    {"models", "parallel"},
+    {"data"},
+    {"lineage", "dense"},
+    {"dispatch", "evaluation", "report"},
     {"api", "cli"},
 ]
-SHARED_LAYER = 4  # the only one whose members may import each other
 
 
-def test_imports_run_one_way():
-    level = {name: index for index, layer in enumerate(LAYERS) for name in layer}
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{one.name}" for one in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (one.name for one in node.names)
+
+
+def room_of(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def test_every_room_has_a_floor():
+    assert {room_of(path) for path in PACKAGE.rglob("*.py")} - {"__init__", "__main__"} == set().union(*FLOORS)
+
+
+def test_imports_run_down_the_floors():
+    floor = {name: index for index, rooms in enumerate(FLOORS) for name in rooms}
     imports = {
-        (path.relative_to(PACKAGE).parts[0].removesuffix(".py"), node.module.split(".")[1])
+        (room_of(path), name.split(".")[1])
         for path in PACKAGE.rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("varclass.")
+        for name in imported_by(path)
+        if name.startswith("varclass.")
     }
-    between = {(user, used) for user, used in imports if user != used and not user.startswith("__")}
-    assert ("viral", "core") in between
-    assert {
-        (user, used) for user, used in between if level[used] >= level[user] + (level[user] == SHARED_LAYER)
-    } == set()
+    between = {(user, used) for user, used in imports if user != used and user in floor and used in floor}
+    assert ("lineage", "core") in between
+    assert {(user, used) for user, used in between if floor[used] >= floor[user]} == set()

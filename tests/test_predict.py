@@ -8,9 +8,9 @@ import pytest
 from conftest import EXAMPLE, random_bases, read_tsv, reverse_complement, write_fasta
 
 from varclass.genome import bases
+from varclass.genome.changes import events_of
 from varclass.genome.events import apply_events
-from varclass.models import BUNDLED_MODEL
-from varclass.viral.changes import events_of
+from varclass.models.store import BUNDLED_MODEL
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_bad_records_get_rows_and_spare_the_rest(predict, genome, bundled):
 
 
 def test_a_row_depends_on_neither_form_nor_batch_mates_nor_threads(varclass, predict, genome, tmp_path, monkeypatch):
-    monkeypatch.setattr("varclass.batching.BATCH_RECORDS", 24)  # more batches than three threads hold at once
+    monkeypatch.setattr("varclass.parallel.BATCH_RECORDS", 24)  # more batches than three threads hold at once
     sequence = genome("KP.3", damage="dropout", private=5)
     (alone,) = predict(sequence)
     forms = [
@@ -191,7 +191,7 @@ def test_damaged_and_newer_models_are_refused(varclass, tmp_path):
 
 
 def test_a_model_cannot_point_compiled_code_out_of_range(varclass, tmp_path):
-    from varclass.io.model_file import ModelFile, read_model, write_model
+    from varclass.models.model_file import ModelFile, read_model, write_model
 
     model = read_model(BUNDLED_MODEL)
     arrays = model.arrays | {"haplotypes.edge_tokens": model.arrays["haplotypes.edge_tokens"] + 10**6}
@@ -200,7 +200,7 @@ def test_a_model_cannot_point_compiled_code_out_of_range(varclass, tmp_path):
 
 
 def test_a_checkpoint_is_no_model(varclass, tmp_path):
-    from varclass.io.model_file import CHECKPOINT, ModelFile, write_model
+    from varclass.models.model_file import CHECKPOINT, ModelFile, write_model
 
     write_model(tmp_path / "m.checkpoint", ModelFile(CHECKPOINT, {"name": "m"}, {}))
     varclass("info", tmp_path / "m.checkpoint").refused("m.checkpoint", "unfinished")

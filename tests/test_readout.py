@@ -3,18 +3,18 @@ import pytest
 import torch
 from conftest import TOY_REFERENCE
 
+from varclass.genome.changes import events_of, key_bases
 from varclass.genome.events import AMBIGUOUS, DELETION, MISSING, SUBSTITUTION, Genomes, LabelledGenome, lay_over
-from varclass.models import open_model
-from varclass.viral import task as task_module
-from varclass.viral.changes import events_of, key_bases
-from varclass.viral.damage import damaged_at_random, overwrite
-from varclass.viral.labelled import Labels
-from varclass.viral.model import LineageModel
-from varclass.viral.readout import ABSENT, SEEN, UNKNOWN, observe
-from varclass.viral.simulation import Simulator
-from varclass.viral.task import LineageTask, untrained_outputs
-from varclass.viral.tokens import TokenSettings, VariantTokeniser, variant_kmers
-from varclass.viral.voting import as_tokens, cast_votes
+from varclass.lineage.model import LineageModel
+from varclass.lineage.readout import ABSENT, SEEN, UNKNOWN, observe
+from varclass.lineage.scheme.from_genomes import Labels
+from varclass.lineage.simulate.damage import damaged_at_random, overwrite
+from varclass.lineage.simulate.genomes import Simulator
+from varclass.lineage.tokens import TokenSettings, VariantTokeniser, variant_kmers
+from varclass.lineage.train import task as task_module
+from varclass.lineage.train.task import LineageTask, untrained_outputs
+from varclass.lineage.train.voting import as_tokens, cast_votes
+from varclass.models.store import open_model
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_scores_match_a_plain_sum_over_each_haplotype(model):
 
 def test_the_bundled_network_votes_the_same_in_torch(model):
     from varclass.core.network import Network
-    from varclass.fitting import snapshot_of
+    from varclass.models.job import snapshot_of
 
     scored = model.score(damaged_genomes(model.scheme, 8))
     expected = cast_votes(Network.restore(snapshot_of(model.file)), as_tokens(scored.encoded))

@@ -6,7 +6,7 @@ import pytest
 from conftest import write_fasta
 
 from varclass.genome import bases
-from varclass.genome.align import Aligner
+from varclass.genome.align.aligner import Aligner
 from varclass.genome.events import DELETION, SUBSTITUTION, lay_over
 
 CONTIG, THIN = "MN908947.3", (5000, 6000)

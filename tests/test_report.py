@@ -13,12 +13,12 @@ import pytest
 from conftest import EXAMPLE, SHARED, must, needs_shared, read_tsv, write_fasta
 
 from varclass.errors import VarclassError
-from varclass.genome.align import Aligner
+from varclass.genome.align.aligner import Aligner
 from varclass.genome.bases import BASE_NUMBER
 from varclass.genome.events import lay_over
 from varclass.io.fasta import read_fasta
+from varclass.io.result_formats import json_schema
 from varclass.io.sample_sheet import SampleSheet
-from varclass.report.formats import json_schema
 from varclass.report.relatedness import snp_distances
 
 HOSTILE = ["<script>console.error('ran')</script><img src=http://127.0.0.1:9/x>", "=cmd|' /C calc'!A0", "../../escaped"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from conftest import must, read_tsv
 
-from varclass.models import open_model
+from varclass.models.store import open_model
 
 pytestmark = pytest.mark.parametrize(
     "stored", sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda folder: folder.name

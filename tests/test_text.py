@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from conftest import must
 
-from varclass.text.tokens import split_words
+from varclass.dense.words import split_words
 
 MOODS = {"glad": ["lovely", "superb", "a delight"], "cross": ["dreary", "awful", "a mess"]}
 

@@ -14,10 +14,10 @@ from conftest import (
     write_toy_dataset,
 )
 
+from varclass.genome.changes import key_names
 from varclass.genome.lineages import PangoNames
-from varclass.models import open_model
-from varclass.viral.changes import key_names
-from varclass.viral.model import scheme_of
+from varclass.lineage.model import scheme_of
+from varclass.models.store import open_model
 
 QUICK = ("--steps", 30)
 

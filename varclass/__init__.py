@@ -10,11 +10,12 @@ from varclass.errors import VarclassError
 
 if TYPE_CHECKING:
     from varclass.api import Classifier
-    from varclass.explanation import Explanation
+    from varclass.models.explanation import Explanation
 
 __version__ = "0.1.0"
 __all__ = ["Classifier", "Explanation", "VarclassError", "__version__", "load"]
-_LAZY = {"Classifier": "varclass.api", "Explanation": "varclass.explanation"}  # so that `varclass --help` is quick
+# Imported on first use, so that `varclass --help` is quick.
+_LAZY = {"Classifier": "varclass.api", "Explanation": "varclass.models.explanation"}
 
 
 def load(
@@ -22,7 +23,7 @@ def load(
 ) -> "Classifier":
     """Open a model: a file, the name of one that `varclass update` made, or by default the bundled SARS-CoV-2 one."""
     from varclass.api import Classifier
-    from varclass.models import open_model
+    from varclass.models.store import open_model
 
     return Classifier(open_model(None if model is None else os.fspath(model)), min_confidence, device)
 

@@ -9,17 +9,17 @@ from typing import TypeAlias, get_args
 import pandas as pd
 from Bio.SeqRecord import SeqRecord
 
-from varclass.batching import map_batches
 from varclass.core.settings import DeviceName
 from varclass.defaults import MIN_DEPTH
+from varclass.dispatch import explain_genomes, genome_classifier, reference_text
 from varclass.errors import VarclassError
-from varclass.explanation import Explanation
 from varclass.io.fasta import Record
 from varclass.io.inputs import read_genomes
-from varclass.io.model_file import ModelFile
+from varclass.io.result_formats import NUMBER_COLUMNS
 from varclass.io.results import Result
-from varclass.prediction import explain_genomes, genome_classifier, reference_text
-from varclass.report.formats import NUMBER_COLUMNS
+from varclass.models.explanation import Explanation
+from varclass.models.model_file import ModelFile
+from varclass.parallel import map_batches
 
 Genome: TypeAlias = str | os.PathLike[str] | SeqRecord
 _FASTA_TEXT = re.compile(r">|[A-Za-z\s-]{256}")  # a header, or more letters than a file's name can have

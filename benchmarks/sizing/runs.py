@@ -14,26 +14,26 @@ from shared_data import draft_and_genomes
 from sizing import probes
 from sizing.sst2_split import split_by_sentence
 from sizing.synthetic import FindTheToken
-from varclass.batching import map_labelled
 from varclass.core.dense import DenseTask
 from varclass.core.network import Network
 from varclass.core.settings import GrowthSettings, TrainingSettings
-from varclass.core.training import Trainer, new_network
-from varclass.fitting import Job, snapshot_of
+from varclass.core.trainer import Trainer, new_network
+from varclass.data.labelled import open_labelled
+from varclass.dense.kmers import KmerClassifier, train_kmers
+from varclass.dense.text import TextClassifier, read_labelled_texts, train_text
 from varclass.genome.lineages import PangoNames
 from varclass.io.fasta import Record
-from varclass.io.labelled import open_labelled
 from varclass.io.metadata import Entry
 from varclass.io.pango import read_aliases
-from varclass.text.classifier import TextClassifier, read_labelled_texts, train_text
-from varclass.viral.damage import Damage, damaged
-from varclass.viral.labelled import learn_from
-from varclass.viral.plain_kmers import KmerClassifier, train_kmers
-from varclass.viral.specimens import simulate_run
-from varclass.viral.task import LineageTask, untrained_outputs
-from varclass.viral.tokens import TokenSettings, VariantTokeniser
-from varclass.viral.training import new_trainer
-from varclass.viral.voting import cast_votes
+from varclass.lineage.scheme.from_genomes import learn_from
+from varclass.lineage.simulate.damage import Damage, damaged
+from varclass.lineage.simulate.runs import simulate_run
+from varclass.lineage.tokens import TokenSettings, VariantTokeniser
+from varclass.lineage.train.task import LineageTask, untrained_outputs
+from varclass.lineage.train.train import new_trainer
+from varclass.lineage.train.voting import cast_votes
+from varclass.models.job import Job, snapshot_of
+from varclass.parallel import map_labelled
 
 LADDER_STEPS, LINEAGE_STEPS, TEXT_STEPS = 800, 1200, 700
 SHIFT_STEP, EPOCH_STEPS = 800, 300

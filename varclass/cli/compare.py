@@ -16,11 +16,11 @@ def compare(
     model: Annotated[str | None, typer.Option(help="The model whose hierarchy to use. [default: bundled]")] = None,
 ) -> None:
     """List the calls that changed between two runs, and which are only refinements."""
+    from varclass.evaluation.agreement import Change, Referee
     from varclass.io.files import open_output, refuse_overwrite
     from varclass.io.results import write_tsv
     from varclass.io.tables import read_table
-    from varclass.models import model_path, open_model
-    from varclass.viral.agreement import Change, Referee
+    from varclass.models.store import model_path, open_model
 
     refuse_overwrite(output, [old, new, model_path(model)])
     columns = {"name": ["name", "taxon"], "lineage": ["lineage"]}

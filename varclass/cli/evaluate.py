@@ -19,13 +19,13 @@ def evaluate(
     device: options.Device = "auto",
 ) -> None:
     """Measure a model on labelled genomes: exact, coarser and wrong calls, by lineage, and calibration."""
-    from varclass.batching import map_labelled
+    from varclass.data.labelled import open_labelled
+    from varclass.dispatch import genome_classifier
+    from varclass.evaluation.agreement import OUTCOMES, Referee
+    from varclass.evaluation.metrics import write_evaluation
     from varclass.io.files import output_folder
-    from varclass.io.labelled import open_labelled
-    from varclass.models import open_model
-    from varclass.prediction import genome_classifier
-    from varclass.report.evaluation import write_evaluation
-    from varclass.viral.agreement import OUTCOMES, Referee
+    from varclass.models.store import open_model
+    from varclass.parallel import map_labelled
 
     opened, labelled = open_model(model), open_labelled(inputs, metadata, label)
     referee = Referee(opened)

@@ -20,10 +20,10 @@ def explain(
     min_depth: options.MinDepth = MIN_DEPTH,
 ) -> None:
     """Show why each genome got its call: the votes by head and mutation, and where each head attends."""
+    from varclass.dispatch import explain_genomes, explain_texts, reference_text
     from varclass.io.files import ending, open_output, refuse_overwrite
     from varclass.io.inputs import read_genomes
-    from varclass.models import model_path, open_model
-    from varclass.prediction import explain_genomes, explain_texts, reference_text
+    from varclass.models.store import model_path, open_model
 
     refuse_overwrite(output, [*inputs, *(mask or ()), model_path(model)])
     opened, source = open_model(model), ", ".join(map(str, inputs))

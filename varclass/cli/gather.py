@@ -12,7 +12,7 @@ def gather(
 ) -> None:
     """Join the results of a sharded prediction, in the order of its input."""
     from varclass.io.files import open_output, refuse_overwrite
-    from varclass.io.results import interleave_shards
+    from varclass.io.result_shards import interleave_shards
 
     refuse_overwrite(output, shards)
     with open_output(output) as handle:

@@ -13,15 +13,15 @@ def info(
 ) -> None:
     """Describe a model: its size, how it grew, and what it was trained on."""
     from varclass.io.files import refuse_overwrite
-    from varclass.models import model_path, open_model
-    from varclass.summary import summarise
+    from varclass.models.store import model_path, open_model
+    from varclass.models.summary import summarise
 
     opened = open_model(model)
     for output in (report, newick):
         refuse_overwrite(output, [model_path(model)])
     if newick:
+        from varclass.lineage.model import scheme_of
         from varclass.report.newick import write_lineage_tree
-        from varclass.viral.model import scheme_of
 
         write_lineage_tree(newick, scheme_of(opened))
     if report:

@@ -14,9 +14,9 @@ def ingest(
     label: options.Label = None,
 ) -> None:
     """Join downloaded genomes to their metadata, keeping only names, labels and dates."""
+    from varclass.data.ingest import ingest
+    from varclass.data.labelled import open_labelled
     from varclass.io.files import output_folder
-    from varclass.io.ingest import ingest
-    from varclass.io.labelled import open_labelled
 
     labelled = open_labelled(inputs, metadata, label)
     with output_folder(output, [*inputs, *(metadata or ())]) as folder:

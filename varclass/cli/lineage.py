@@ -7,9 +7,9 @@ from varclass.cli import options
 
 def lineage(name: Annotated[str, typer.Argument(help="A lineage, such as XFG.")], model: options.Model = None) -> None:
     """Print a lineage's ancestry and defining mutations."""
-    from varclass.models import open_model
-    from varclass.viral.explainer import LineageExplainer
-    from varclass.viral.model import LineageModel
+    from varclass.lineage.explainer import LineageExplainer
+    from varclass.lineage.model import LineageModel
+    from varclass.models.store import open_model
 
     opened = LineageModel(open_model(model))
     scheme, hierarchy = opened.scheme, opened.scheme.hierarchy

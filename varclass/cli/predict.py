@@ -28,13 +28,13 @@ def predict(
     device: options.Device = "auto",
 ) -> None:
     """Call each genome's lineage: one row a record, in input order."""
-    from varclass.batching import map_batches, take_shard
+    from varclass.dispatch import genome_classifier, reference_text
     from varclass.io.files import refuse_overwrite
     from varclass.io.inputs import read_genomes
-    from varclass.models import model_path, open_model
-    from varclass.prediction import genome_classifier, reference_text
-    from varclass.report.formats import format_of, write_results
-    from varclass.summary import staleness
+    from varclass.io.result_formats import format_of, write_results
+    from varclass.models.store import model_path, open_model
+    from varclass.models.summary import staleness
+    from varclass.parallel import map_batches, take_shard
 
     refuse_overwrite(output, [*inputs, *(mask or ()), model_path(model)])
     opened = open_model(model)

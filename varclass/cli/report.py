@@ -25,15 +25,15 @@ def report(
     device: options.Device = "auto",
 ) -> None:
     """Write a run's report: one HTML file, with tables and exports for lab systems beside it."""
+    from varclass.dispatch import reference_text
     from varclass.io.files import output_folder
     from varclass.io.inputs import read_genomes
     from varclass.io.sample_sheet import SampleSheet
-    from varclass.models import open_model
-    from varclass.prediction import reference_text
+    from varclass.lineage.classifier import LineageClassifier
+    from varclass.lineage.model import LineageModel
+    from varclass.models.store import open_model
     from varclass.report.lab_report import Letterhead, write_report
     from varclass.report.run import classify_run
-    from varclass.viral.classifier import LineageClassifier
-    from varclass.viral.model import LineageModel
 
     opened, sheet = open_model(model), SampleSheet(samples) if samples else None
     classifier = LineageClassifier(LineageModel(opened, device), min_confidence, options.parse_qc(qc))

@@ -25,9 +25,9 @@ def simulate(
     from varclass.io.fasta import write_fasta
     from varclass.io.files import open_output, refuse_overwrite
     from varclass.io.results import write_tsv
-    from varclass.models import model_path, open_model
-    from varclass.viral.model import scheme_of
-    from varclass.viral.specimens import Truth, simulate_run
+    from varclass.lineage.model import scheme_of
+    from varclass.lineage.simulate.runs import Truth, simulate_run
+    from varclass.models.store import model_path, open_model
 
     if output and metadata and output.resolve() == metadata.resolve():
         raise typer.BadParameter("give the genomes and their truth a file each", param_hint="--metadata")

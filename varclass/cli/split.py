@@ -24,13 +24,13 @@ def split(
     seed: options.Seed = 0,
 ) -> None:
     """Split labelled genomes by lineage or by date, with identical genomes kept on one side."""
+    from varclass.data import splitting
+    from varclass.data.ingest import write_parts
+    from varclass.data.labelled import open_labelled
     from varclass.genome.lineages import Hierarchy, PangoNames
     from varclass.io.dates import clean_dates
     from varclass.io.files import output_folder
-    from varclass.io.ingest import write_parts
-    from varclass.io.labelled import open_labelled
     from varclass.io.pango import read_aliases
-    from varclass.viral import splitting
 
     labelled, day = open_labelled(inputs, metadata, label, twice=True), clean_dates([after], "--after")[after]
     if after and not day:

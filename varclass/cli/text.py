@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from varclass.cli import options
-from varclass.cli.training import train_and_save
+from varclass.cli.train_and_save import train_and_save
 from varclass.core.settings import GrowthSettings, TrainingSettings
 
 if TYPE_CHECKING:
-    from varclass.fitting import Job
-    from varclass.io.model_file import ModelFile
+    from varclass.models.job import Job
+    from varclass.models.model_file import ModelFile
 
 Table = Annotated[Path, typer.Argument(help="A TSV, CSV or xlsx table with a header row.")]
 TextColumn = Annotated[str | None, typer.Option(help="The column of texts. [default: sentence or text]")]
@@ -32,8 +32,8 @@ def train(
     device: options.Device = "auto",
 ) -> None:
     """Train a text classifier from scratch. Run it again to resume after a stop."""
-    from varclass.models import model_path, open_model
-    from varclass.text.classifier import read_labelled_texts, train_text
+    from varclass.dense.text import read_labelled_texts, train_text
+    from varclass.models.store import model_path, open_model
 
     def run(job: "Job") -> "ModelFile":
         texts, labels = read_labelled_texts(table, text_column, label_column)
@@ -53,10 +53,10 @@ def predict(
     device: options.Device = "auto",
 ) -> None:
     """Label each text: one row a text, in input order."""
+    from varclass.dense.text import TextClassifier, read_texts
     from varclass.io.files import open_output, refuse_overwrite
     from varclass.io.results import write_tsv
-    from varclass.models import model_path, open_model
-    from varclass.text.classifier import TextClassifier, read_texts
+    from varclass.models.store import model_path, open_model
 
     refuse_overwrite(output, [table, model_path(model)])
     calls = TextClassifier(open_model(model), device).predict(read_texts(table, text_column))

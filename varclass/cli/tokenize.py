@@ -19,12 +19,12 @@ def tokenize(
     threads: options.Threads = None,
 ) -> None:
     """Align labelled genomes once, into a shard for `varclass train --tokens`."""
-    from varclass.batching import take_shard
+    from varclass.data.labelled import open_labelled
     from varclass.genome.bases import decode
     from varclass.io.files import refuse_overwrite
-    from varclass.io.labelled import open_labelled
-    from varclass.io.shards import write_shard
-    from varclass.viral.building import SchemeFiles, align_labelled, choose_reference
+    from varclass.io.token_shards import write_shard
+    from varclass.lineage.scheme.building import SchemeFiles, align_labelled, choose_reference
+    from varclass.parallel import take_shard
 
     refuse_overwrite(output, [*inputs, *(metadata or ()), dataset, reference, annotation])
     genome, _ = choose_reference(SchemeFiles(dataset, reference, annotation), None)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from varclass.cli import options
-from varclass.cli.training import train_and_save
+from varclass.cli.train_and_save import train_and_save
 from varclass.core.settings import GrowthSettings, TrainingSettings
 from varclass.errors import VarclassError
 
 if TYPE_CHECKING:
-    from varclass.fitting import Job
-    from varclass.io.model_file import ModelFile
+    from varclass.models.job import Job
+    from varclass.models.model_file import ModelFile
 
 
 def train(
@@ -51,10 +51,10 @@ def train(
     device: options.Device = "auto",
 ) -> None:
     """Train a model on any mix of a tree, barcodes and labelled genomes. Run it again to resume after a stop."""
-    from varclass.io.labelled import open_labelled
-    from varclass.models import model_path, open_model
-    from varclass.viral.building import SchemeFiles
-    from varclass.viral.recipe import Recipe, train_recipe
+    from varclass.data.labelled import open_labelled
+    from varclass.lineage.scheme.building import SchemeFiles
+    from varclass.lineage.train.inputs import TrainingInputs, train_from_inputs
+    from varclass.models.store import model_path, open_model
 
     files = SchemeFiles(dataset, reference, annotation, barcodes, aliases, designations, clades)
     previous = open_model(start) if start else None
@@ -65,13 +65,13 @@ def train(
 
     def run(job: "Job") -> "ModelFile":
         if plain and labelled:
-            from varclass.viral.plain_kmers import train_kmers
+            from varclass.dense.kmers import train_kmers
 
             return train_kmers(labelled, kmer_size, labelled.source, job, previous)
-        recipe = Recipe(
+        given = TrainingInputs(
             files, labelled, label, exclude_lineage or (), exclude_recombinants, kmer_size, previous, tokens or ()
         )
-        return train_recipe(recipe, job)
+        return train_from_inputs(given, job)
 
     inputs = asdict(files) | {"from": model_path(start) if start else None}
     for role, paths in (("sequences", sequences), ("metadata", metadata), ("tokens", tokens)):

@@ -6,7 +6,7 @@ import typer
 
 from varclass.cli import options
 from varclass.cli.progress import tell
-from varclass.cli.training import train_and_save
+from varclass.cli.train_and_save import train_and_save
 from varclass.core.settings import TrainingSettings
 
 _SERVER = "https://data.clades.nextstrain.org/v3"
@@ -27,13 +27,13 @@ def update(
     device: options.Device = "auto",
 ) -> None:
     """Download the current dataset, carry on training from the current model, and keep the result by name."""
-    from varclass.io.download import download, download_dataset
+    from varclass.data.download import download, download_dataset
+    from varclass.data.references import reference_of_dataset
     from varclass.io.nextclade import read_dataset
-    from varclass.models import BUNDLED_MODEL, model_path, open_model, stored_path
-    from varclass.viral.building import SchemeFiles
-    from varclass.viral.model import scheme_of
-    from varclass.viral.recipe import Recipe, train_recipe
-    from varclass.viral.references import reference_of_dataset
+    from varclass.lineage.model import scheme_of
+    from varclass.lineage.scheme.building import SchemeFiles
+    from varclass.lineage.train.inputs import TrainingInputs, train_from_inputs
+    from varclass.models.store import BUNDLED_MODEL, model_path, open_model, stored_path
 
     name = name or dataset
     previous = open_model(start or name) if start or model_path(name).is_file() else None
@@ -45,9 +45,9 @@ def update(
             previous = bundled if scheme_of(bundled).reference.has_sequence_of(reference) else None
         is_pango = previous is not None and scheme_of(previous).hierarchy.pango is not None
         aliases = download(aliases_url, Path(folder) / "alias_key.json") if is_pango else None
-        recipe = Recipe(SchemeFiles(archive, aliases=aliases), label=label, start=previous)
+        given = TrainingInputs(SchemeFiles(archive, aliases=aliases), label=label, start=previous)
         train_and_save(
-            lambda job: train_recipe(recipe, job),
+            lambda job: train_from_inputs(given, job),
             TrainingSettings(steps or 0, seed=seed, device=device),
             stored_path(name),
             {"dataset": archive, "aliases": aliases},
@@ -63,7 +63,7 @@ def fetch(
     server: Server = _SERVER,
 ) -> None:
     """Download the current release of a Nextclade dataset, to train on."""
-    from varclass.io.download import download_dataset
+    from varclass.data.download import download_dataset
     from varclass.io.files import output_path
     from varclass.io.nextclade import read_dataset
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.compiled import compiled, unsigned
 from varclass.core.kernels import add_product, fill_rows, normalise_columns, softmax_columns
 from varclass.core.settings import PADDING_SCORE, TEMPERATURE_RANGE, Architecture
 from varclass.core.snapshot import Snapshot
-from varclass.vectors import LANES, load, store
+from varclass.jit.compiled import compiled, unsigned
+from varclass.jit.vectors import LANES, load, store
 
 QUERY, KEY, VALUE, OWN = range(4)
 

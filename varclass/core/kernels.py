@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from varclass.compiled import compiled, unsigned
-from varclass.vectors import LANES, Vector, load, maximum, spread, square_root, store
+from varclass.jit.compiled import compiled, unsigned
+from varclass.jit.vectors import LANES, Vector, load, maximum, spread, square_root, store
 
 _SMALLEST_EXPONENT = -30.0  # far below this, weights would be denormals, which are slow
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(6, 0, -1))

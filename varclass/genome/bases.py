@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from varclass.compiled import compiled, unsigned
-from varclass.genome.scanning import STRIDE, letter_translator
+from varclass.jit.compiled import compiled, unsigned
+from varclass.jit.scanning import STRIDE, letter_translator
 
 GAP, N = 0, 15
 LETTERS = "-ACMGRSVTWYHKDBN"

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.compiled import compiled, unsigned
 from varclass.genome.bases import BASE_NUMBER, GAP, N
+from varclass.jit.compiled import compiled, unsigned
 
 KIND, START, END, BASE = range(4)
 SUBSTITUTION, DELETION, INSERTION, AMBIGUOUS, MISSING = range(5)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from varclass.compiled import compiled, wide
 from varclass.genome.bases import ASCII
 from varclass.genome.events import AMBIGUOUS, BASE, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
+from varclass.jit.compiled import compiled, wide
 
 COMMA, COLON, DASH, NEWLINE = b",:-\n"
 _ZERO = ord("0")

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.compiled import compiled, unsigned, with_room
 from varclass.genome.bases import BASE_NUMBER, COMPLEMENT, GAP, N
 from varclass.genome.events import (
     BASE,
@@ -25,6 +24,7 @@ from varclass.genome.events import (
 )
 from varclass.genome.notation import COMMA, DASH, NEWLINE, split_lines, write_number
 from varclass.genome.reference import Reference
+from varclass.jit.compiled import compiled, unsigned, with_room
 
 _UNKNOWN, _STOP = b"X*"
 _GENOME, _CODON, _RESULT = range(3)  # the columns of a change; a frame shift's result is minus its length in codons

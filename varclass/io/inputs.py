@@ -28,10 +28,10 @@ def read_genomes(
         elif reference is None:
             raise VarclassError(f"{path}: this model has no reference to read it against; give a consensus as FASTA")
         elif path in variants:
-            from varclass.io.variants import read_variants
+            from varclass.io.vcf import read_variants
 
             yield read_variants(path, _VARIANTS.sub("", path.name), next(remaining), reference, min_depth)
         else:
-            from varclass.io.reads import read_alignments
+            from varclass.io.bam import read_alignments
 
             yield read_alignments(path, reference, min_depth)

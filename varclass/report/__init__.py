@@ -1,1 +1,1 @@
-"""What people and lab systems read: evaluations, explanations, reports and exports."""
+"""What people and lab systems read: explanations, reports and exports."""

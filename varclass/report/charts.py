@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from varclass.explanation import Part
 from varclass.genome.events import END, KIND, MISSING, START
 from varclass.genome.lineages import Hierarchy
 from varclass.genome.reference import Reference
+from varclass.models.explanation import Part
 from varclass.report.run import Specimen
 
 WIDTH = 1000  # of every chart along the genome

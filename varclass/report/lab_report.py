@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from varclass.io.files import checksum, display_name, open_output
+from varclass.io.result_formats import as_spreadsheet_text, write_csv, write_results
 from varclass.io.sample_sheet import SampleSheet
+from varclass.lineage.classifier import LineageClassifier
+from varclass.lineage.explainer import LineageExplainer
+from varclass.models.summary import staleness, summarise
 from varclass.report import charts, relatedness
 from varclass.report.exports import fhir_bundle, multiqc_table
-from varclass.report.formats import as_spreadsheet_text, write_csv, write_results
 from varclass.report.pages import write_page
 from varclass.report.relatedness import Relatedness
 from varclass.report.run import Alert, Specimen, find_alerts
-from varclass.summary import staleness, summarise
-from varclass.viral.classifier import LineageClassifier
-from varclass.viral.explainer import LineageExplainer
 
 _PAGES_FOR_ALL = 400  # in a larger run, only flagged samples get a page
 _SARS_COV_2_LENGTH = 29_903

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from varclass.genome.events import Genomes
-from varclass.io.model_file import ModelFile
+from varclass.lineage.model import KIND, LineageModel
+from varclass.lineage.simulate.damage import damaged_at_random
+from varclass.lineage.simulate.genomes import Simulator
+from varclass.models.model_file import ModelFile
+from varclass.models.summary import summarise
 from varclass.report.pages import write_page
-from varclass.summary import summarise
-from varclass.viral.damage import damaged_at_random
-from varclass.viral.model import KIND, LineageModel
-from varclass.viral.simulation import Simulator
 
 SURVEYED_GENOMES = 200
 _TOP = 4

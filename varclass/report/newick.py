@@ -6,7 +6,7 @@ from skbio import TreeNode
 
 from varclass.genome.lineages import NO_PARENT
 from varclass.io.files import open_output
-from varclass.viral.scheme import Scheme
+from varclass.lineage.scheme.scheme import Scheme
 
 
 def write_lineage_tree(path: Path, scheme: Scheme) -> None:

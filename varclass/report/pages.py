@@ -7,9 +7,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from varclass import __version__
-from varclass.explanation import Explanation
 from varclass.genome.reference import Reference
 from varclass.io.files import open_output
+from varclass.models.explanation import Explanation
 from varclass.report import charts
 
 _TEMPLATES = Environment(

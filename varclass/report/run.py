@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.batching import map_batches
 from varclass.errors import VarclassError
 from varclass.genome.lineages import NO_PARENT, UNASSIGNED
 from varclass.io.dates import last_day
 from varclass.io.fasta import Record
 from varclass.io.results import Result
 from varclass.io.sample_sheet import Sample, SampleSheet
-from varclass.viral.classifier import LineageClassifier
-from varclass.viral.scheme import Scheme
+from varclass.lineage.classifier import LineageClassifier
+from varclass.lineage.scheme.scheme import Scheme
+from varclass.parallel import map_batches
 
 MAX_GENOMES = 10_000
 _NEGATIVE_COVERAGE, _POSITIVE_COVERAGE = 0.10, 0.83  # PHA4GE's suggestions

@@ -1,0 +1,1 @@
+"""Getting and preparing what a model is trained on."""

@@ -1,0 +1,1 @@
+"""Models with the dense readout: text, and plain k-mers."""

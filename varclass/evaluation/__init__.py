@@ -1,0 +1,1 @@
+"""Calls measured against labels, or against earlier calls."""

@@ -1,0 +1,1 @@
+"""From a record's text to its events against the reference."""

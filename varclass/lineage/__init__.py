@@ -1,0 +1,1 @@
+"""The lineage model: variant tokens, the haplotype readout, and calls."""

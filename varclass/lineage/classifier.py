@@ -1,0 +1,232 @@
+"""From records to results: align, score, call, check and describe."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from varclass.genome.align.aligner import MIN_BASES, Aligner, Alignment, Outcome
+from varclass.genome.changes import key_names
+from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION
+from varclass.genome.lineages import UNASSIGNED
+from varclass.genome.notation import describe
+from varclass.genome.proteins import Translator
+from varclass.genome.qc import Finding, Measures
+from varclass.io.fasta import Record
+from varclass.io.results import Result
+from varclass.lineage.calls import NO_CALL, Caller
+from varclass.lineage.flags.flagger import Flagger
+from varclass.lineage.flags.private_changes import PrivateChanges
+from varclass.lineage.model import LineageModel
+
+_FAILURES = {
+    Outcome.EMPTY: ("empty", "The record has no sequence."),
+    Outcome.ALL_N: ("no_bases", "The sequence is all N."),
+    Outcome.TOO_SHORT: ("too_short", f"The sequence has fewer than {MIN_BASES} bases other than N."),
+    Outcome.NOT_NUCLEOTIDES: ("not_nucleotides", "The sequence is not DNA or RNA; it may be a protein."),
+    Outcome.NO_MATCH: (
+        "other_organism",
+        "The sequence doesn't match the model's reference; it may be another organism.",
+    ),
+}
+_ORGANISM_DISTANCE = 0.025  # plus the scheme's own diversity: any further from every haplotype is another organism
+_ORGANISM_SLACK = 10
+_LEAST_BLANK_COVERAGE = 0.5  # a genome with no known change needs this much to be called the reference's lineage
+_EXTRA_SEQUENCE_SHARE = 0.1
+_SHOWN_PROBABILITY = 0.005
+_EVENT_COLUMNS = {
+    "substitutions": SUBSTITUTION,
+    "deletions": DELETION,
+    "insertions": INSERTION,
+    "missing": MISSING,
+    "ambiguous_sites": AMBIGUOUS,
+}
+
+Columns = dict[str, Sequence[Any]]  # by the fields of `Result`: a cell for each genome of a batch
+
+
+class LineageClassifier:
+    def __init__(self, model: LineageModel, min_confidence: float, qc: Mapping[str, float]) -> None:
+        scheme = model.scheme
+        self.model, self.qc, self.min_confidence = model, scheme.qc.overridden(qc), min_confidence
+        self.aligner, self.translator = Aligner(scheme.reference), Translator(scheme.reference)
+        self.caller = Caller(scheme, model.temperature, min_confidence)
+        self.organism_distance = _ORGANISM_DISTANCE + scheme.shares.sum() / len(scheme.reference)
+        self.reversion_names = key_names(scheme.tree.keys, scheme.reference.sequence, reverted=True)
+
+    def __call__(self, records: Sequence[Record]) -> list[Result]:
+        return [result for result, _ in self.with_events(records)]
+
+    def with_events(self, records: Sequence[Record]) -> list[tuple[Result, np.ndarray]]:
+        alignment = self.aligner([record.sequence for record in records])
+        results = self.classify([record.name for record in records], alignment)
+        for index, record in enumerate(records):
+            if record.with_minor not in (b"", record.sequence) and not results[index].components:
+                results[index] = _with_mixture(results[index], *self([Record(record.name, record.with_minor)]))
+        return [(result, alignment.genomes[index]) for index, result in enumerate(results)]
+
+    def classify(self, names: Sequence[str], alignment: Alignment) -> list[Result]:
+        return _Batch(self, alignment).results(names)
+
+
+class _Batch:
+    """Rows are made a column at a time. Python that runs for each genome holds the GIL, and so limits the threads."""
+
+    def __init__(self, classifier: LineageClassifier, alignment: Alignment) -> None:
+        self._classifier, self._scheme, self._alignment = classifier, classifier.model.scheme, alignment
+        scored, self._length = classifier.model.score(alignment.genomes), len(self._scheme.reference)
+        self._calls = classifier.caller(scored.observed, scored.scores)
+        self._private = PrivateChanges(scored.observed, self._calls.nearest, self._scheme)
+        self._flagger = Flagger(scored.observed, self._private, self._scheme, classifier.qc)
+        self._bases = alignment.genomes.bases()
+        self._read = self._length - self._bases[MISSING] - self._bases[AMBIGUOUS]
+
+    def results(self, names: Sequence[str]) -> list[Result]:
+        classifier, model = self._classifier, self._classifier.model.file.id
+        is_foreign = self._private.substitutions > classifier.organism_distance * self._read + _ORGANISM_SLACK
+        outcomes = np.where(is_foreign, Outcome.NO_MATCH, self._alignment.outcomes).tolist()
+        reasons = self._reasons_for_no_call()
+        columns: Columns = {"name": names, "model": [model] * len(names)}
+        columns |= self._call_columns() | self._coverage_columns() | self._change_columns()
+        columns |= self._finding_columns(columns, reasons)
+        results = list(map(Result._make, zip(*(columns[name] for name in Result._fields), strict=True)))
+        for genome, (outcome, reason) in enumerate(zip(outcomes, reasons, strict=True)):
+            if outcome in _FAILURES:
+                flag, note = _FAILURES[outcome]
+                results[genome] = Result(
+                    names[genome], UNASSIGNED, flags=flag, note=note, missing_share=1.0, model=model
+                )
+            elif reason:
+                results[genome] = results[genome]._replace(
+                    lineage=UNASSIGNED, confidence=0.0, clade="", variant="", defining_coverage=None
+                )
+        return results
+
+    def _call_columns(self) -> Columns:
+        scheme, calls, names = self._scheme, self._calls, self._scheme.hierarchy.names
+        others = map(zip, calls.ranked[:, 1:].tolist(), calls.probabilities[:, 1:].tolist())
+        return {
+            "lineage": [names[lineage] for lineage in calls.lineages.tolist()],
+            "confidence": _rounded(calls.confidences),
+            "clade": [scheme.clades[clade] for clade in scheme.haplotypes.clades[calls.haplotypes].tolist()],
+            "variant": [scheme.facts[lineage].variant for lineage in calls.lineages.tolist()],
+            "best_lineage": [names[lineage] for lineage in calls.ranked[:, 0].tolist()],
+            "best_probability": _rounded(calls.probabilities[:, 0]),
+            "alternatives": [
+                ",".join([f"{names[one]}:{p:.3f}" for one, p in ranked if p >= _SHOWN_PROBABILITY]) for ranked in others
+            ],
+        }
+
+    def _coverage_columns(self) -> Columns:
+        genomes, span = self._alignment.genomes, self._scheme.reference.main_gene_span
+        sites, read = self._calls.defining.T
+        columns: Columns = {
+            "coverage": _rounded(self._read / self._length),
+            "missing_share": _rounded(self._bases[MISSING] / self._length),
+            "defining_coverage": [
+                share if count else None
+                for share, count in zip(_rounded(read / sites.clip(min=1)), sites.tolist(), strict=True)
+            ],
+            "spike_coverage": [None] * len(genomes),
+        }
+        if span:
+            unread = genomes.bases(*span)[[AMBIGUOUS, MISSING]].sum(0)
+            columns["spike_coverage"] = _rounded(1 - unread / (span[1] - span[0]))
+        return columns
+
+    def _change_columns(self) -> Columns:
+        genomes, private, qc = self._alignment.genomes, self._private, self._classifier.qc
+        proteins, names = self._classifier.translator(genomes), self._classifier.reversion_names
+        columns: Columns = {
+            name: describe(genomes, self._scheme.reference.sequence, kind) for name, kind in _EVENT_COLUMNS.items()
+        }
+        return columns | {
+            "aa_substitutions": proteins.substitutions,
+            "aa_deletions": proteins.deletions,
+            "frame_shifts": proteins.frame_shifts,
+            "early_stops": proteins.stops,
+            "private_mutations": private.private_names(),
+            "reversions": [
+                ",".join([names[token] for token in private.reverted(genome).tolist()]) if count else ""
+                for genome, count in enumerate(private.reversions)
+            ],
+            "snp_clusters": [
+                ",".join(map(str, private.clusters(genome, qc.cluster_window, qc.cluster_size)))
+                if count > qc.cluster_size
+                else ""
+                for genome, count in enumerate(private.substitutions)
+            ],
+        }
+
+    def _finding_columns(self, columns: Columns, reasons: Sequence[str]) -> Columns:
+        private, qc = self._private, self._classifier.qc
+        measures = map(
+            Measures,
+            (self._read / self._length).tolist(),
+            self._bases[MISSING].tolist(),
+            self._bases[AMBIGUOUS].tolist(),
+            private.substitutions,
+            private.typical,
+            private.reversions,
+            [clusters.count(",") + bool(clusters) for clusters in columns["snp_clusters"]],
+            columns["frame_shifts"],
+            columns["early_stops"],
+        )
+        others = np.column_stack([self._calls.nearest, self._alignment.foreign, self._bases[INSERTION]]).tolist()
+        rows = []
+        for genome, (measured, (nearest, foreign, inserted)) in enumerate(zip(measures, others, strict=True)):
+            findings, components, breakpoint = self._flagger(genome, nearest, measured.ambiguous, measured.coverage)
+            findings += qc.judge(measured)
+            if foreign:
+                note = f"Characters that are no base were read as N: {foreign}."
+                findings.append(Finding("warn", "foreign_characters", note))
+            if inserted > _EXTRA_SEQUENCE_SHARE * self._length:
+                note = f"{inserted:,} bases have no place in the reference."
+                findings.append(Finding("warn", "extra_sequence", note))
+            if reasons[genome]:
+                findings.insert(0, Finding("fail", "no_call", reasons[genome]))
+            rows.append((*_summary(findings), components, breakpoint))
+        names = ("qc_status", "flags", "note", "components", "breakpoint")
+        return dict(zip(names, zip(*rows, strict=True), strict=True))
+
+    def _reasons_for_no_call(self) -> list[str]:
+        """Empty for a genome that gets one."""
+        calls, least = self._calls, self._classifier.min_confidence
+        is_blank = (self._read < _LEAST_BLANK_COVERAGE * self._length) & np.equal(self._private.seen, 0)
+
+        def reason(lineage: int, confidence: float, is_blank: bool) -> str:
+            if is_blank:
+                return "The part that was read shows no change that tells lineages apart."
+            if lineage != NO_CALL:
+                is_nameless = self._scheme.hierarchy.names[lineage] == UNASSIGNED
+                return "It fits a part of the tree that has no name." if is_nameless else ""
+            if confidence < least:
+                return f"No lineage reaches a confidence of {least:g}; the best has {confidence:.2f}."
+            return "None of the likeliest lineage's defining changes was seen."
+
+        return list(map(reason, calls.lineages.tolist(), calls.confidences.tolist(), is_blank.tolist()))
+
+
+def _rounded(shares: np.ndarray) -> list[float]:
+    return shares.round(4).tolist()
+
+
+def _summary(findings: Sequence[Finding]) -> tuple[str, str, str]:
+    """The status, the flags and the note."""
+    if not findings:
+        return "pass", "", ""
+    statuses, flags, notes = zip(*findings, strict=True)
+    return "fail" if "fail" in statuses else "warn", ",".join(flags), " ".join(notes)
+
+
+def _with_mixture(consensus: Result, with_minor: Result) -> Result:
+    """The consensus keeps its call, and takes the mixture flag that the minor alleles raise."""
+    note = with_minor.note_for("mixture")
+    if not note:
+        return consensus
+    return consensus._replace(
+        qc_status="fail" if consensus.qc_status == "fail" else "warn",
+        flags=f"mixture,{consensus.flags}".rstrip(","),
+        note=f"{note} {consensus.note}".rstrip(),
+        components=with_minor.components,
+    )

@@ -1,0 +1,1 @@
+"""Why a genome needs a second look."""

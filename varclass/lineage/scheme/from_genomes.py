@@ -1,0 +1,148 @@
+"""Labelled genomes: what their labels allow, and the haplotypes and frequencies that they teach."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from varclass.genome.changes import key_starts, keys_of, with_changes
+from varclass.genome.events import AMBIGUOUS, END, KIND, START, Genomes, LabelledGenome
+from varclass.lineage.readout import ABSENT, best_haplotypes, observe, plain_scores
+from varclass.lineage.scheme.draft import Draft, Haplotype
+from varclass.lineage.scheme.scheme import LineageFacts, Scheme
+
+MIN_RECURRENCE = 2  # genomes that must share a change before it makes a haplotype
+_BATCH = 128
+
+
+class Labels:
+    """Reads an old label as "this lineage, or a descendant named later"."""
+
+    def __init__(self, scheme: Scheme) -> None:
+        self._scheme = scheme
+        self._designated = [facts.designated for facts in scheme.facts]
+        self._then: dict[str, np.ndarray] = {}
+        # A lineage whose haplotype merged into an ancestor's can only be called by that ancestor's name.
+        self._callable = np.arange(len(scheme.facts))
+        for lineage in np.setdiff1d(self._callable, scheme.haplotypes.lineages):
+            self._callable[lineage] = scheme.haplotypes.lineages[scheme.facts[lineage].founder]
+
+    def allowed(self, genomes: Sequence[LabelledGenome]) -> np.ndarray:
+        """Which haplotypes each genome's label allows: (H, B)."""
+        rows = []
+        for genome in genomes:
+            lineage = self._callable[self._scheme.hierarchy.numbers[genome.label]]
+            day = genome.as_of and max(genome.as_of, self._designated[lineage])
+            if day not in self._then:
+                self._then[day] = self._scheme.hierarchy.as_of(self._designated, day)[self._scheme.haplotypes.lineages]
+            rows.append(self._then[day] == lineage)
+        return np.stack(rows, axis=1)
+
+
+class Placement(NamedTuple):
+    haplotype: int
+    differences: frozenset[int]  # the keys that the genome adds, and minus the keys that it lacks
+
+
+def add_unknown_lineages(draft: Draft, genomes: Sequence[LabelledGenome]) -> None:
+    """A lineage that only labels name starts from the consensus of its genomes."""
+    groups = defaultdict(list)
+    for genome in genomes:
+        if genome.label not in draft.facts:
+            groups[genome.label].append(genome.events)
+    for label in sorted(groups, key=lambda name: (len(list(draft.pango.ancestors(name))) if draft.pango else 0, name)):
+        members = Genomes.of(groups[label])
+        keys, carriers = np.unique(keys_of(members.events, draft.masked), return_counts=True)
+        unread = members.events[members.events[:, KIND] >= AMBIGUOUS]
+        begun, ended = (np.sort(unread[:, edge]).searchsorted(key_starts(keys), "right") for edge in (START, END))
+        hidden = begun - ended
+        parent = draft.known_parent(label)
+        haplotype = Haplotype(keys[2 * carriers > len(members) - hidden], label)
+        if parent:
+            haplotype.parent, haplotype.clade = draft.facts[parent].founder, draft.founder(parent).clade
+        draft.found(label, parent, LineageFacts(draft.append(haplotype)))
+
+
+def learn_from(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
+    """Add the genomes' haplotypes, frequencies and dates to the draft. Returns the haplotype of each genome."""
+    _learn_haplotypes(draft, genomes)
+    places = _count_genomes(draft, genomes)
+    _correct_founders(draft)
+    return places
+
+
+def _learn_haplotypes(draft: Draft, genomes: Sequence[LabelledGenome]) -> None:
+    """Add the haplotypes that recur among the genomes, each below the known one that its genomes are nearest."""
+    groups = defaultdict(list)
+    for placement in _place(draft.finish(), genomes):
+        groups[placement.haplotype].append(placement.differences)
+    pending = sorted(groups.items())
+    while pending:
+        base, members = pending.pop()
+        counts = Counter(difference for member in members for difference in member)
+        while counts and (commonest := max(counts.items(), key=lambda pair: pair[::-1]))[1] >= MIN_RECURRENCE:
+            sharing = [member for member in members if commonest[0] in member]
+            members = [member for member in members if commonest[0] not in member]
+            counts -= Counter(difference for member in sharing for difference in member)
+            shared = frozenset.intersection(*sharing)
+            pending.append((_add_child(draft, base, shared), [member - shared for member in sharing]))
+
+
+def _add_child(draft: Draft, base: int, differences: frozenset[int]) -> int:
+    parent, signed = draft.haplotypes[base], np.array(sorted(differences))
+    keys = with_changes(np.setdiff1d(parent.keys, -signed), signed[signed > 0])
+    twin = draft.twin(keys)
+    if twin is not None and draft.haplotypes[twin].lineage == parent.lineage:
+        return twin
+    return draft.append(Haplotype(keys, parent.lineage, base, parent.clade, learnt=True))
+
+
+def _count_genomes(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
+    """Add each genome to the count of its haplotype, and its date to its lineage's. Returns the haplotypes."""
+    places = [placement.haplotype for placement in _place(draft.finish(), genomes)]
+    for genome, place in zip(genomes, places, strict=True):
+        draft.haplotypes[place].count += 1
+        if len(genome.date) >= len("YYYY-MM"):
+            lineage = draft.haplotypes[place].lineage
+            facts = draft.facts[lineage]
+            first_seen = min(facts.first_seen or genome.date, genome.date)
+            draft.facts[lineage] = replace(facts, first_seen=first_seen, dated_genomes=facts.dated_genomes + 1)
+    return places
+
+
+def _correct_founders(draft: Draft) -> None:
+    """A barcode can describe one branch of its lineage. Where most genomes lack all its changes, they define it."""
+    counted = defaultdict(list)
+    for index, haplotype in enumerate(draft.haplotypes):
+        if haplotype.count:
+            counted[haplotype.lineage].append((index, haplotype))
+    for lineage, members in counted.items():
+        if (parent := draft.known_parent(lineage)) is None:
+            continue
+        inherited = draft.founder(parent).keys
+        defining = np.setxor1d(draft.founder(lineage).keys, inherited)
+        differences = {index: np.setxor1d(one.keys, inherited) for index, one in members}
+        lacking = [
+            (index, one)
+            for index, one in members
+            if len(differences[index]) and not np.isin(defining, differences[index]).any()
+        ]
+        if 2 * sum(one.count for _, one in lacking) > max(sum(one.count for _, one in members), 2 * MIN_RECURRENCE):
+            simplest = min((index for index, _ in lacking), key=lambda index: len(differences[index]))
+            draft.facts[lineage] = replace(draft.facts[lineage], founder=simplest)
+
+
+def _place(scheme: Scheme, genomes: Sequence[LabelledGenome]) -> Iterator[Placement]:
+    """Each genome's nearest haplotype among those that its label allows."""
+    labels, tree = Labels(scheme), scheme.tree
+    for start in range(0, len(genomes), _BATCH):
+        batch = genomes[start : start + _BATCH]
+        observed = observe(Genomes.of([genome.events for genome in batch]), tree)
+        scores = np.where(labels.allowed(batch), plain_scores(observed, tree, scheme.tiles), np.float32(-np.inf))
+        for lane, haplotype in enumerate(best_haplotypes(scores).tolist()):
+            carried = scheme.tokens_of(haplotype)
+            added = np.setdiff1d(keys_of(batch[lane].events, tree.masked), tree.keys[carried], assume_unique=True)
+            lacking = tree.keys[carried[observed.states[carried, lane] == ABSENT]]
+            yield Placement(haplotype, frozenset([*added.tolist(), *(-lacking).tolist()]))

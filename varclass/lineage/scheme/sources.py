@@ -1,0 +1,189 @@
+"""Haplotypes and lineages from published definitions: a Nextclade tree, Freyja barcodes, and Nextstrain's clades."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from varclass.errors import VarclassError
+from varclass.genome.bases import GAP, LETTERS, N
+from varclass.genome.lineages import NO_PARENT, UNASSIGNED
+from varclass.io.nextclade import Dataset, Node
+from varclass.io.pango import Barcodes
+from varclass.lineage.scheme.draft import Draft, Haplotype
+from varclass.lineage.scheme.scheme import LineageFacts
+
+_DEFAULT_LABELS = ("Nextclade_pango", "clade_membership")
+_RECOMBINANT = "recombinant"
+_RECOMBINANT_HOLDER = "rec_parent"  # the dummy node under which SARS-CoV-2's tree hangs its recombinants
+
+
+def default_label(dataset: Dataset) -> str:
+    present = {name for node in dataset.nodes for name in node.attributes}
+    return next((label for label in _DEFAULT_LABELS if label in present), _DEFAULT_LABELS[-1])
+
+
+def add_tree(draft: Draft, dataset: Dataset, label: str) -> None:
+    """Every node is a haplotype: real genomes of a lineage often share changes with its children."""
+    nodes, before = dataset.nodes, len(draft.haplotypes)
+    if not any(label in node.attributes for node in nodes):
+        present = ", ".join(sorted({name for node in nodes for name in node.attributes}))
+        raise VarclassError(f"{dataset.source}: the tree has no attribute {label!r}; choose --label from {present}")
+    lineages = [_name(node.attributes.get(label)) for node in nodes]
+    has_priors = any("placement_prior" in node.attributes for node in nodes)
+    places: list[int] = []
+    frequencies: dict[int, float] = {}
+    for node, lineage, keys in zip(nodes, lineages, draft.keys_from(_sequences(draft, dataset)), strict=True):
+        parent = NO_PARENT if node.parent == NO_PARENT else places[node.parent]
+        place = draft.merge(Haplotype(keys, lineage, parent, _clade(node)))
+        places.append(place)
+        if has_priors:  # twins repeat one prior
+            frequencies[place] = max(
+                frequencies.get(place, 0), 10 ** float(node.attributes.get("placement_prior", -10))
+            )
+        else:
+            frequencies[place] = frequencies.get(place, 0) + node.is_tip
+    total = sum(frequencies.values())
+    for place, frequency in frequencies.items():
+        draft.haplotypes[place].frequency = frequency / total
+    own_nodes = {node.name: index for index, node in enumerate(nodes) if node.name == lineages[index]}
+    for lineage, entry in _entries(nodes, lineages).items():
+        if lineage in draft.facts:
+            continue
+        above = nodes[entry].parent
+        is_root = (
+            above == NO_PARENT or UNASSIGNED in (lineage, lineages[above]) or nodes[above].name == _RECOMBINANT_HOLDER
+        )
+        founder = own_nodes.get(lineage, entry)
+        attributes = nodes[founder].attributes
+        variant = str(attributes.get("clade_who", "")).replace(_RECOMBINANT, "")
+        facts = LineageFacts(places[founder], str(attributes.get("designation_date", ""))[:10], variant)
+        draft.found(lineage, None if is_root else lineages[above], facts)
+        if before:
+            draft.adopt(lineage, before)
+            if places[founder] < before and draft.founder(lineage).learnt:
+                draft.founder(lineage).lineage = lineage  # labelled genomes had shown it before it had a name
+    _renew_clades(draft, dict(zip(places, map(_clade, nodes), strict=True)), before)
+    draft.updated = max(draft.updated, dataset.updated)
+
+
+def _clade(node: Node) -> str:
+    return str(node.attributes.get("clade_membership", ""))
+
+
+def _renew_clades(draft: Draft, in_tree: Mapping[int, str], before: int) -> None:
+    """A clade that the older haplotypes lack reaches those that the tree puts in it, and their descendants."""
+    older = draft.haplotypes[:before]
+    former = [haplotype.clade for haplotype in older]
+    new = set(in_tree.values()) - {"", *former}
+    for index, haplotype in enumerate(older):
+        if in_tree.get(index) in new:
+            haplotype.clade = in_tree[index]
+        elif index not in in_tree and haplotype.parent != NO_PARENT and former[haplotype.parent] == haplotype.clade:
+            haplotype.clade = older[haplotype.parent].clade
+
+
+def _name(value: object) -> str:
+    return UNASSIGNED if value is None or str(value).casefold() in ("", "unassigned") else str(value)
+
+
+def _sequences(draft: Draft, dataset: Dataset) -> Iterator[np.ndarray]:
+    """Each node's sequence. Nodes come depth first, so only the path to the current one is held."""
+    path: list[tuple[int, np.ndarray]] = [(NO_PARENT, draft.reference.sequence)]
+    for index, node in enumerate(dataset.nodes):
+        while path[-1][0] != node.parent:
+            path.pop()
+        sequence = path[-1][1].copy()
+        for site, letter in node.mutations:
+            if not 0 <= site < len(sequence):
+                raise VarclassError(
+                    f"{dataset.source}: node {node.name} has a change outside the reference; check the tree"
+                )
+            sequence[site] = LETTERS.index(letter) if letter in LETTERS else N
+        path.append((index, sequence))
+        yield sequence
+
+
+def _entries(nodes: list[Node], lineages: list[str]) -> dict[str, int]:
+    """The node at which each lineage's largest branch begins, largest first, which puts parents before children."""
+    sizes = [1] * len(nodes)
+    for index in range(len(nodes) - 1, 0, -1):
+        sizes[nodes[index].parent] += sizes[index]
+    entries: dict[str, int] = {}
+    for index in sorted(range(len(nodes)), key=lambda index: -sizes[index]):
+        entries.setdefault(lineages[index], index)
+    return entries
+
+
+def add_barcodes(draft: Draft, barcodes: Barcodes, designations: Mapping[str, str]) -> None:
+    """Add the lineages that the draft lacks.
+
+    A barcode has no deletions and omits masked sites. So its difference from a known lineage's barcode is applied to
+    that lineage's haplotype: the nearest ancestor's or, for a new recombinant, the nearest by barcode.
+    """
+    reference, tree_date = draft.reference.sequence, draft.updated
+    sites = np.array([int(name[1:-1]) - 1 for name in barcodes.substitutions])
+    for name, site in zip(barcodes.substitutions, sites, strict=True):
+        if not 0 <= site < len(reference):
+            raise VarclassError(f"{barcodes.source}: {name} lies outside the reference; give this virus's barcodes")
+    new_bases = np.array([LETTERS.index(name[-1]) for name in barcodes.substitutions], np.uint8)
+    rows = {lineage: row for row, lineage in enumerate(barcodes.lineages)}
+    packed = np.packbits(barcodes.carried, axis=1)
+
+    def turn(name: str) -> tuple[int, int]:
+        return len(list(draft.pango.ancestors(name))) if draft.pango else 0, int(barcodes.carried[rows[name]].sum())
+
+    for lineage in sorted((name for name in rows if name not in draft.facts), key=turn):
+        own = barcodes.carried[rows[lineage]]
+        ancestors = draft.pango.ancestors(lineage) if draft.pango else ()
+        model = next((one for one in ancestors if one in draft.facts and one in rows), None)
+        is_new_root = model is None
+        if is_new_root and (known := [name for name in draft.facts if name in rows]):
+            distances = np.bitwise_count(packed[[rows[name] for name in known]] ^ packed[rows[lineage]]).sum(1)
+            model = known[distances.argmin()]
+        sequence = draft.aligned(draft.founder(model).keys) if model else reference.copy()
+        inherited = barcodes.carried[rows[model]] if model else np.zeros_like(own)
+        for differs, bases in ((inherited & ~own, reference[sites]), (own & ~inherited, new_bases)):
+            changed = differs & (sequence[sites] != GAP)
+            sequence[sites[changed]] = bases[changed]
+        clade = draft.founder(model).clade if model else ""
+        if is_new_root and draft.pango and draft.pango.recombinant_parents(lineage):
+            clade = _RECOMBINANT
+        before, parent = len(draft.haplotypes), draft.facts[model].founder if model else NO_PARENT
+        founder = draft.merge(Haplotype(draft.keys_from([sequence])[0], lineage, parent, clade))
+        # Without a date, a lineage that the tree lacks is taken to be newer than the tree.
+        designated = designations.get(lineage, tree_date)
+        draft.found(lineage, None, LineageFacts(founder, designated))
+        if designated >= tree_date:
+            draft.adopt(lineage, before)
+
+
+def add_designations(draft: Draft, designations: Mapping[str, str]) -> None:
+    for name, facts in draft.facts.items():
+        draft.facts[name] = replace(facts, designated=designations.get(name, facts.designated))
+    draft.updated = max([draft.updated, *(facts.designated for facts in draft.facts.values())])
+
+
+def add_clades(draft: Draft, roots: Mapping[str, str]) -> None:
+    """Apply the clades that are newer than the tree. `roots` gives each clade's root lineage."""
+    known, hierarchy = {haplotype.clade for haplotype in draft.haplotypes}, draft.hierarchy()
+    by_root = {root: clade for clade, root in roots.items()}
+    for haplotype in draft.haplotypes:
+        clade = next((by_root[name] for name in hierarchy.ancestry(haplotype.lineage) if name in by_root), None)
+        if clade and clade not in known:
+            haplotype.clade = clade
+
+
+def inherit_variants(draft: Draft) -> None:
+    """A lineage has its parent's WHO name, and a recombinant the one that all its parents share."""
+
+    def variant(name: str) -> str:
+        if name in draft.facts and draft.facts[name].variant:
+            return draft.facts[name].variant
+        if parent := draft.known_parent(name):
+            return variant(parent)
+        shared = set(map(variant, draft.pango.recombinant_parents(name))) if draft.pango else set()
+        return shared.pop() if len(shared) == 1 else ""
+
+    for name, facts in draft.facts.items():
+        draft.facts[name] = replace(facts, variant=variant(name))

@@ -1,0 +1,1 @@
+"""Simulated genomes and damage, for training, tests and the example."""

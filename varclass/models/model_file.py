@@ -1,0 +1,83 @@
+"""The model file: safetensors arrays, and one JSON document in their header. Loading it runs no code."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from varclass.errors import VarclassError
+from varclass.io.files import output_path
+
+FORMAT_VERSION = 1
+CHECKPOINT = "checkpoint"  # the one kind that can't classify
+_HEADER_KEY = "varclass"
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """`kind` says which code reads it. Every kind's document has `name`, `labels`, `core` and `provenance`."""
+
+    kind: str
+    document: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256(json.dumps([self.kind, self.document], sort_keys=True).encode())
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def id(self) -> str:
+        """What result rows name: two models share it only if they are the same."""
+        return f"{self.document['name']}@{self.digest[:8]}"
+
+    def scheme_document(self) -> dict[str, Any]:
+        """The reference and the lineages, which only a lineage model has."""
+        if "scheme" not in self.document:
+            raise VarclassError(f"{self.id}: is a {self.kind} model; this needs one trained on a reference genome")
+        return self.document["scheme"]
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """A digest shows only that the file is as it was written. This puts a fault in its contents in one line."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError) as error:
+            raise VarclassError(f"{self.id}: the model is malformed ({error}); copy it again or retrain it") from None
+
+
+def write_model(path: Path, model: ModelFile) -> None:
+    header = {"format": FORMAT_VERSION, "kind": model.kind, "digest": model.digest, "document": model.document}
+    arrays = {name: np.array(array, order="C") for name, array in model.arrays.items()}
+    with output_path(path) as partial:
+        partial.write_bytes(save(arrays, {_HEADER_KEY: json.dumps(header, separators=(",", ":"))}))
+
+
+def read_model(path: Path) -> ModelFile:
+    if not path.is_file():
+        raise VarclassError(f"{path}: no such model; give a model file, or a name that `varclass update` made")
+    damaged = VarclassError(f"{path}: is not a varclass model, or is damaged; copy it again or retrain it")
+    try:
+        with safe_open(path, "numpy") as stored:
+            header = json.loads(stored.metadata()[_HEADER_KEY])
+            if header["format"] > FORMAT_VERSION:
+                raise VarclassError(f"{path}: model format {header['format']} is too new; upgrade varclass to open it")
+            names = stored.keys()
+            model = ModelFile(header["kind"], header["document"], {name: stored.get_tensor(name) for name in names})
+            intact = model.digest == header["digest"]
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+        raise damaged from None
+    if not intact:
+        raise damaged
+    return model

@@ -1,1 +1,0 @@
-"""Lineage models: haplotypes, training, calls and flags."""
