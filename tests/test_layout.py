@@ -7,7 +7,7 @@ import varclass
 
 PACKAGE = Path(varclass.__file__).parent
 FLOORS = [
-    {"errors", "defaults"},
+    {"errors", "defaults", "process"},
     {"jit"},
     {"core", "genome"},
     {"io"},

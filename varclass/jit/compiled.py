@@ -1,14 +1,12 @@
 """How hot loops are compiled."""
 
-import hashlib
-import os
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba.extending
 import numpy as np
+
+from varclass.jit.cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,35 +20,11 @@ intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], numba.exten
 Lowering: TypeAlias = tuple[Any, Callable[..., Any]]  # what one returns: a signature, and what emits its code
 
 
-def _cache_folder() -> str:
-    """A folder for this exact source.
-
-    numba notices a change only in a function's own file, but its machine code also holds what it calls from others.
-    """
-    package = Path(__file__).parents[1]
-    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    digest = hashlib.sha256(
-        b"".join(source for source in sources if b"@compiled" in source or b"@intrinsic" in source)
-    ).hexdigest()
-    return str(Path(os.environ.get("NUMBA_CACHE_DIR") or package / "__pycache__") / f"compiled-{digest[:12]}")
-
-
-_CACHE_FOLDER = _cache_folder()
-_IS_FIRST_RUN = os.access(Path(_CACHE_FOLDER).parent, os.W_OK) and not Path(_CACHE_FOLDER).exists()
-if _IS_FIRST_RUN and sys.stderr and sys.stderr.isatty():
-    print("varclass: compiling its fast loops, which takes about a minute, once", file=sys.stderr)
-
-
 def compiled(function: Function) -> Function:
     """Compile on first use, keep the machine code on disk, and release the GIL so that threads run side by side."""
-    settings = vars(numba.config)
-    usual, settings["CACHE_DIR"] = settings["CACHE_DIR"], _CACHE_FOLDER
-    try:
-        return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
-    except RuntimeError:  # neither the install nor the home folder can be written
-        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
-    finally:
-        settings["CACHE_DIR"] = usual
+    kernel: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    kernel._cache = cache_for(function)
+    return cast(Function, kernel)
 
 
 @compiled

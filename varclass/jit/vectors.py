@@ -97,6 +97,8 @@ def _define_operator(instruction: str, *operators: Callable[..., Any]) -> None:
         def applied(left: Any, right: Any) -> Vector:
             return apply(left, right)
 
+        # Only a count in each process would tell the four apart, and kernels from several processes are linked.
+        applied.__qualname__ = instruction
         return applied if _VECTOR in (left, right) else None
 
     for one in operators:

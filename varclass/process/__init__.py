@@ -1,0 +1,1 @@
+"""How the process ends: on a signal or out of memory, and with nothing left behind."""
