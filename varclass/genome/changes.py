@@ -3,7 +3,7 @@
 import numpy as np
 
 from varclass.genome.bases import GAP, LETTERS
-from varclass.genome.events import BASE, DELETION, END, KIND, START, SUBSTITUTION
+from varclass.genome.events import BASE, DELETION, END, START, SUBSTITUTION, is_change
 
 START_SHIFT, LENGTH_SHIFT = 32, 4
 BASE_MASK = (1 << LENGTH_SHIFT) - 1
@@ -23,7 +23,7 @@ def key_bases(keys: np.ndarray) -> np.ndarray:
 
 def keys_of(events: np.ndarray, masked: np.ndarray) -> np.ndarray:
     """The keys of a genome's changes that start outside the masked sites."""
-    changes = events[events[:, KIND] <= DELETION].astype(np.int64)
+    changes = events[is_change(events)].astype(np.int64)
     changes = changes[~masked[changes[:, START]]]
     return changes[:, START] << START_SHIFT | (changes[:, END] - changes[:, START]) << LENGTH_SHIFT | changes[:, BASE]
 

@@ -68,6 +68,12 @@ def check_events(events: np.ndarray, length: int) -> np.ndarray:
     return events
 
 
+def is_change(events: np.ndarray) -> np.ndarray:
+    """Which events are substitutions or deletions, the kinds that haplotypes are made of."""
+    kinds = events[:, KIND]
+    return (kinds == SUBSTITUTION) | (kinds == DELETION)
+
+
 def offsets_of(lengths: Iterable[int]) -> np.ndarray:
     return np.cumsum([0, *lengths], dtype=np.int64)
 
@@ -98,6 +104,14 @@ def append(events: np.ndarray, count: int, kind: int, start: int, end: int, base
         return count
     events[count, KIND], events[count, START], events[count, END], events[count, BASE] = kind, start, end, base
     return count + 1
+
+
+@compiled
+def extend(events: np.ndarray, count: int, more: np.ndarray) -> int:
+    """`append` each of more events."""
+    for row in range(len(more)):
+        count = append(events, count, more[row, KIND], more[row, START], more[row, END], more[row, BASE])
+    return count
 
 
 @compiled

@@ -24,10 +24,14 @@ from varclass.genome.events import (
 )
 from varclass.genome.notation import COMMA, DASH, NEWLINE, split_lines, write_number
 from varclass.genome.reference import Reference
-from varclass.jit.compiled import compiled, unsigned, with_room
+from varclass.jit.compiled import compiled, unsigned, wide, with_room
 
 _UNKNOWN, _STOP = b"X*"
-_GENOME, _CODON, _RESULT = range(3)  # the columns of a change; a frame shift's result is minus its length in codons
+# The columns of a change. Only a frame shift has a last codon, and it has no amino acid.
+_GENOME, _KIND, _CODON, _ACID, _LAST_CODON, _COLUMNS = range(6)
+_SUBSTITUTED, _DELETED, _SHIFTED = range(3)
+_MARKS_PER_WORD = 8  # a mark is a byte, and they are searched 64 bits at a time
+_CHANGE_BYTES = 20  # the most that a change's text takes after its gene's name
 
 
 class Codons(NamedTuple):
@@ -74,13 +78,13 @@ class Translator:
         _translate_reference(reference.sequence, self._codons)
         prefixes = [f"{gene.name}:".encode() for gene in genes]
         self._prefixes = np.frombuffer(b"".join(prefixes), np.uint8), offsets_of(map(len, prefixes))
-        self._widest = max(map(len, prefixes), default=0) + 20
+        self._widest = max(map(len, prefixes), default=0) + _CHANGE_BYTES
 
     def __call__(self, genomes: Genomes) -> ProteinChanges:
         changes = _find_changes(genomes.events, genomes.offsets, self._reference, self._codons)
-        results = changes[:, _RESULT]
-        kinds = ((results > 0) & (results != DASH), results == DASH, results < 0, results == _STOP)
-        return ProteinChanges(*(self._describe(changes.compress(kind, axis=0), len(genomes)) for kind in kinds))
+        kinds = changes[:, _KIND]
+        lists = (kinds == _SUBSTITUTED, kinds == _DELETED, kinds == _SHIFTED, changes[:, _ACID] == _STOP)
+        return ProteinChanges(*(self._describe(changes.compress(rows, axis=0), len(genomes)) for rows in lists))
 
     def _describe(self, changes: np.ndarray, genomes: int) -> list[str]:
         text = np.empty(len(changes) * self._widest + genomes, np.uint8)
@@ -118,10 +122,23 @@ def _gaps(aligned: np.ndarray, sites: np.ndarray, codon: int) -> int:
 
 
 @compiled
+def _start_of_next_word(codon: int) -> int:
+    return (codon // _MARKS_PER_WORD + 1) * _MARKS_PER_WORD
+
+
+@compiled
+def _next_touched(touched: np.ndarray, words: np.ndarray, codon: int) -> int:
+    """The first marked codon from this one on, or one past all the marks. `words` is a view of the same marks."""
+    while codon < len(touched) and not touched[unsigned(codon)]:
+        codon = codon + 1 if words[unsigned(codon // _MARKS_PER_WORD)] else _start_of_next_word(codon)
+    return codon
+
+
+@compiled
 def _find_changes(events: np.ndarray, offsets: np.ndarray, reference: np.ndarray, codons: Codons) -> np.ndarray:
     total = len(codons.genes)
-    changes, count = np.empty((64 * len(offsets), 3), np.int64), 0
-    touched = np.zeros(total // 8 * 8 + 8, np.uint8)
+    changes, count = np.empty((64 * len(offsets), _COLUMNS), np.int32), 0
+    touched = np.zeros(_start_of_next_word(total), np.uint8)
     inserted = np.zeros(total, np.int64)
     for genome in range(len(offsets) - 1):
         own = events[offsets[genome] : offsets[genome + 1]]
@@ -137,16 +154,16 @@ def _find_changes(events: np.ndarray, offsets: np.ndarray, reference: np.ndarray
 @compiled
 def _mark(events: np.ndarray, codons: Codons, touched: np.ndarray, inserted: np.ndarray) -> int:
     """Note the codons that events touch, and how many bases are inserted into each. Returns how many marks it made."""
-    marks, unsure = 0, -1
+    marks, unsure_site = 0, -1
     for row in range(len(events)):
         kind, start = events[row, KIND], events[row, START]
         if kind == INSERTION and (row == 0 or events[row - 1, KIND] != INSERTION or events[row - 1, START] != start):
             # An insertion with an N in it has no sure length, so it can't shift a frame.
             ahead = row
             while ahead < len(events) and events[ahead, KIND] == INSERTION and events[ahead, START] == start:
-                unsure = start if events[ahead, BASE] == N else unsure
+                unsure_site = start if events[ahead, BASE] == N else unsure_site
                 ahead += 1
-        if kind != SUBSTITUTION and kind != DELETION and (kind != INSERTION or start == unsure):
+        if kind != SUBSTITUTION and kind != DELETION and (kind != INSERTION or start == unsure_site):
             continue
         for entry in range(codons.site_offsets[start], codons.site_offsets[max(events[row, END], start + 1)]):
             coding = codons.site_bases[entry]
@@ -172,11 +189,9 @@ def _read_codons(
 ) -> int:
     """Walk the touched codons in order, clearing their marks, and append what changed."""
     words, sites, acids = touched.view(np.uint64), codons.sites, codons.acids
-    codon = frame = gene_end = shift_row = 0
+    frame = gene_end = shift_row = 0
+    codon = _next_touched(touched, words, wide(0))
     while codon < len(codons.genes):
-        if not touched[unsigned(codon)]:
-            codon = codon + 1 if words[unsigned(codon >> 3)] else (codon | 7) + 1
-            continue
         if codon >= gene_end:
             frame, gene_end = 0, codons.gene_starts[codons.genes[codon] + 1]
         # A deletion is read whole, from its first codon to its last.
@@ -189,23 +204,24 @@ def _read_codons(
             touched[one] = inserted[one] = 0
         if was_shifted:
             if frame == 0:
-                changes[shift_row, _RESULT] = changes[shift_row, _CODON] - last - 1
+                changes[shift_row, _LAST_CODON] = last
         elif frame != 0:
             if last + 1 < gene_end:
-                changes[count, _CODON], changes[count, _RESULT] = last + 1, last + 1 - gene_end
+                # It runs to the gene's end, unless a later indel restores the frame.
+                changes[count, _KIND], changes[count, _ACID] = _SHIFTED, _UNKNOWN
+                changes[count, _CODON], changes[count, _LAST_CODON] = last + 1, gene_end - 1
                 shift_row, count = count, count + 1
         else:
             acid = _translate(aligned, sites, codons.table, codons.reverse[codons.genes[codon]], codon, last)
             # The codon that a deletion joins stands last, unless it spells only the first one's amino acid.
-            stands = last
-            if acid == acids[codon] != acids[last]:
-                stands = codon
+            joined = codon if acid == acids[codon] != acids[last] else last
             for one in range(codon, last + 1):
-                result = acid if one == stands else DASH
-                if result != _UNKNOWN and result != acids[one]:
-                    changes[count, _CODON], changes[count, _RESULT] = one, result
+                new_acid = acid if one == joined else DASH
+                if new_acid != _UNKNOWN and new_acid != acids[one]:
+                    changes[count, _KIND] = _DELETED if new_acid == DASH else _SUBSTITUTED
+                    changes[count, _CODON], changes[count, _ACID] = one, new_acid
                     count += 1
-        codon = last + 1
+        codon = _next_touched(touched, words, last + 1)
     return count
 
 
@@ -218,28 +234,30 @@ def _write(
     prefixes: np.ndarray,
     prefix_offsets: np.ndarray,
 ) -> int:
+    """A line for each genome, such as `S:N501Y,S:H69-` or `ORF8:119-122`. Returns the length of the text."""
     at = row = 0
     for genome in range(genomes):
         line = at
         while row < len(changes) and changes[row, _GENOME] == genome:
-            codon, result = changes[row, _CODON], changes[row, _RESULT]
+            codon = changes[row, _CODON]
             gene = codons.genes[codon]
             number = codon - codons.gene_starts[gene] + 1
             for index in range(prefix_offsets[gene], prefix_offsets[gene + 1]):
                 text[at] = prefixes[index]
                 at += 1
-            if result < 0:
+            if changes[row, _KIND] == _SHIFTED:
                 at = write_number(text, at, number)
-                if result < -1:
+                if changes[row, _LAST_CODON] > codon:
                     text[at] = DASH
-                    at = write_number(text, at + 1, number - result - 1)
+                    at = write_number(text, at + 1, number + changes[row, _LAST_CODON] - codon)
             else:
                 text[at] = codons.acids[codon]
                 at = write_number(text, at + 1, number) + 1
-                text[at - 1] = result
+                text[at - 1] = changes[row, _ACID]
             text[at] = COMMA
             at, row = at + 1, row + 1
-        at -= at > line
+        if at > line:
+            at -= 1  # the last comma
         text[at] = NEWLINE
         at += 1
     return at

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from varclass.errors import VarclassError
 
 _WARN, _FAIL = 30, 100
+_LISTED = 5  # frame shifts or stops that a note names
 
 
 class Measures(NamedTuple):
@@ -24,9 +25,11 @@ class Measures(NamedTuple):
 
 
 class Finding(NamedTuple):
-    status: str
+    """One reason to look twice at a record."""
+
+    status: str  # "warn" or "fail"
     flag: str
-    note: str
+    note: str  # a sentence
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,12 @@ class QcRules:
         return self.private_typical + (self.private_limit - self.private_typical) * _WARN / _FAIL
 
     @cached_property
-    def _known(self) -> tuple[frozenset[str], frozenset[str]]:
-        return frozenset(self.known_frame_shifts), frozenset(self.known_stops)
+    def _known_frame_shifts(self) -> frozenset[str]:
+        return frozenset(self.known_frame_shifts)
+
+    @cached_property
+    def _known_stops(self) -> frozenset[str]:
+        return frozenset(self.known_stops)
 
     def judge(self, genome: Measures) -> Iterator[Finding]:
         """The rules that a genome breaks."""
@@ -117,13 +124,13 @@ class QcRules:
         if (score := genome.clusters * self.cluster_score) >= _WARN:
             yield _finding(score, "snp_cluster", "Private substitutions are clustered, as sequencing errors often are.")
         if genome.frame_shifts:
-            new = [one for one in genome.frame_shifts.split(",") if _place(one) not in self._known[0]]
+            new = [one for one in genome.frame_shifts.split(",") if _place(one) not in self._known_frame_shifts]
             if (score := len(new) * self.frame_shift_score) >= _WARN:
-                yield _finding(score, "frame_shift", f"The reading frame shifts at {', '.join(new[:5])}.")
+                yield _finding(score, "frame_shift", f"The reading frame shifts at {', '.join(new[:_LISTED])}.")
         if genome.stops:
-            new = [one for one in genome.stops.split(",") if _place(one) not in self._known[1]]
+            new = [one for one in genome.stops.split(",") if _place(one) not in self._known_stops]
             if (score := len(new) * self.stop_score) >= _WARN:
-                yield _finding(score, "early_stop", f"A protein stops early at {', '.join(new[:5])}.")
+                yield _finding(score, "early_stop", f"A protein stops early at {', '.join(new[:_LISTED])}.")
 
 
 @lru_cache(4096)

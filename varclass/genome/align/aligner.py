@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.align.affine import Scoring
+from varclass.genome.align.affine import Scoring, Stretch
 from varclass.genome.align.anchors import (
     LENGTH,
     QUERY,
@@ -20,20 +20,22 @@ from varclass.genome.align.anchors import (
     index_reference,
     match_length,
 )
-from varclass.genome.align.cache import Recent, align_or_recall, nothing_recent
+from varclass.genome.align.cache import StretchCache, align_cached, empty_cache
 from varclass.genome.bases import COMPLEMENT, N, clean_into
-from varclass.genome.events import MISSING, Genomes, append, kind_of, offsets_of, tidy
+from varclass.genome.events import MISSING, Genomes, append, extend, kind_of, offsets_of, tidy
 from varclass.genome.reference import Reference
 from varclass.jit.compiled import compiled, unsigned, wide, with_room
 
 MIN_BASES = 50
 _MIN_ANCHORED_SHARE = 0.03
+_MIN_ANCHORED_KMERS = 2.5  # a short record can match a k-mer or two by chance
 _MAX_FOREIGN_SHARE = 0.05
 _PLAIN_MISMATCHES = 3  # this few never pay for a pair of gaps
 _MARGIN = 18  # bases of an anchor that are realigned, so that a gap can slide to its proper place
-_SWALLOW_LIMIT = 300
-_BAND = 12
-_END_BAND = 40
+_LONGEST_JOINED_STRETCH = 300  # up to here, a stretch grows over a block that is too short to trust
+_BAND = 12  # diagonals that a stretch may stray beyond those of its blocks
+_END_BAND = 40  # the same, at an end of the record
+_USUAL_EVENTS = 192  # of a record: the first guess at the room needed
 
 
 class Outcome(IntEnum):
@@ -44,6 +46,9 @@ class Outcome(IntEnum):
     TOO_SHORT = 4
     NOT_NUCLEOTIDES = 5
     NO_MATCH = 6
+
+
+ALIGNED = (Outcome.FORWARD, Outcome.REVERSED)
 
 
 class Alignment(NamedTuple):
@@ -85,15 +90,15 @@ def _align_all(
         longest = max(longest, bounds[record + 1] - bounds[record])
     codes = np.empty(longest + 1, np.uint8)
     scratch = np.empty((longest + len(reference) + 2, 4), np.int32)
-    events, recent = np.empty((192 * records, 4), np.int32), nothing_recent()
+    events, cache = np.empty((_USUAL_EVENTS * records, 4), np.int32), empty_cache()
     offsets = np.zeros(records + 1, np.int64)
     outcomes = np.empty(records, np.int8)
     foreign = np.empty(records, np.int64)
     for record in range(records):
         length, foreign[record] = clean_into(text[bounds[record] : bounds[record + 1]], codes)
         outcome, query, anchors = _anchor(codes[:length], foreign[record], reference, index)
-        if outcome <= Outcome.REVERSED:
-            count = _follow_chain(query, reference, _merge_plain(query, reference, anchors), scoring, recent, scratch)
+        if outcome == Outcome.FORWARD or outcome == Outcome.REVERSED:
+            count = _follow_chain(query, reference, _merge_plain(query, reference, anchors), scoring, cache, scratch)
         else:
             count = append(scratch, wide(0), MISSING, 0, len(reference), N)
         events = with_room(events, offsets[record] + count)
@@ -132,7 +137,7 @@ def _anchor(
         other = chain(find_anchors(turned, reference, index))
         if _anchored(other) > _anchored(anchors):
             outcome, query, anchors = Outcome.REVERSED, turned, other
-    if _anchored(anchors) < max(_MIN_ANCHORED_SHARE * read, 2.5 * index.k):
+    if _anchored(anchors) < max(_MIN_ANCHORED_SHARE * read, _MIN_ANCHORED_KMERS * index.k):
         outcome = Outcome.NO_MATCH
     return outcome, query, anchors
 
@@ -180,10 +185,15 @@ def _merge_plain(query: np.ndarray, reference: np.ndarray, anchors: np.ndarray) 
 
 @compiled
 def _follow_chain(
-    query: np.ndarray, reference: np.ndarray, blocks: np.ndarray, scoring: Scoring, recent: Recent, events: np.ndarray
+    query: np.ndarray,
+    reference: np.ndarray,
+    blocks: np.ndarray,
+    scoring: Scoring,
+    cache: StretchCache,
+    events: np.ndarray,
 ) -> int:
-    """Read the blocks column by column, and align what lies between them."""
-    count = position = site = 0  # all before `position` and `site` is done
+    """Read the blocks column by column, and align what lies between them. Returns the number of events written."""
+    count = position = site = wide(0)  # all before `position` and `site` is done
     low = high = blocks[0, SITE] - blocks[0, QUERY]  # the diagonals that the next stretch must allow
     for block in range(len(blocks)):
         start, diagonal = blocks[block, QUERY], blocks[block, SITE] - blocks[block, QUERY]
@@ -191,31 +201,30 @@ def _follow_chain(
         low, high = min(low, diagonal), max(high, diagonal)
         first, last = start + _MARGIN if start else 0, end - _MARGIN if end < len(query) else end
         if first >= last:
-            if position > 0 and start - position < _SWALLOW_LIMIT and block + 1 < len(blocks):
+            if position > 0 and start - position < _LONGEST_JOINED_STRETCH and block + 1 < len(blocks):
                 continue  # too short to trust between two hard stretches
             first = (start + end) // 2
             last = first + 1
-        slack = _BAND if position else _END_BAND
-        band = (low - site + position - slack, high - site + position + slack)
-        ends = (position == 0, False)
-        count = align_or_recall(
-            query[position:first], reference, site, first + diagonal, band, ends, scoring, recent, events, count
-        )
-        position = first
-        while True:
-            position += match_length(query, position, reference, position + diagonal, last - position)
-            if position == last:
-                break
-            run = position + 1
-            if query[position] == N:
-                while run < last and query[unsigned(run)] == N and reference[unsigned(run + diagonal)] != N:
-                    run += 1
-            count = append(
-                events, count, kind_of(query[position]), position + diagonal, run + diagonal, query[position]
-            )
-            position = run
-        site, low, high = last + diagonal, diagonal, diagonal
-    band, ends = (-_END_BAND, _END_BAND), (False, True)
-    return align_or_recall(
-        query[position:], reference, site, len(reference), band, ends, scoring, recent, events, count
-    )
+        slack, corner = _BAND if position else _END_BAND, site - position
+        stretch = Stretch(site, first + diagonal, low - corner - slack, high - corner + slack, position == 0, False)
+        count = extend(events, count, align_cached(query[position:first], reference, stretch, scoring, cache))
+        count = _append_gapless(events, count, query[first:last], reference, first + diagonal)
+        position, site, low, high = last, last + diagonal, diagonal, diagonal
+    tail = Stretch(site, len(reference), -_END_BAND, _END_BAND, False, True)
+    return extend(events, count, align_cached(query[position:], reference, tail, scoring, cache))
+
+
+@compiled
+def _append_gapless(events: np.ndarray, count: int, bases: np.ndarray, reference: np.ndarray, site: int) -> int:
+    """Append the events of bases that lie on the reference from `site` on, one to a column. Returns the new count."""
+    at = wide(0)
+    while True:
+        at += match_length(bases, at, reference, site + at, len(bases) - at)
+        if at == len(bases):
+            return count
+        end = at + 1
+        if bases[at] == N:
+            while end < len(bases) and bases[unsigned(end)] == N and reference[unsigned(site + end)] != N:
+                end += 1
+        count = append(events, count, kind_of(bases[at]), site + at, site + end, bases[at])
+        at = end

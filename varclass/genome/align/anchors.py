@@ -11,7 +11,9 @@ from varclass.jit.scanning import STRIDE, common_prefix
 
 QUERY, SITE, LENGTH = range(3)  # the columns of an anchor
 _EMPTY, _REPEATED = -1, -2
-_LOOKBACK = 48
+_LOOKBACK = 48  # predecessors tried for each anchor: the latest ones, and last of all the best so far
+_JUMP_COST, _DOUBLING_COST = 6, 2  # in matched bases: for leaving a diagonal, and for each doubling of the distance
+_HASH_MULTIPLIER = 0x9E3779B1  # Knuth's: 2³² over the golden ratio
 
 
 class KmerIndex(NamedTuple):
@@ -32,9 +34,15 @@ def index_reference(reference: np.ndarray) -> KmerIndex:
 
 
 @compiled
+def _rolled(kmer: int, base_number: int, k: int) -> int:
+    """The k-mer one base further on, at two bits a base."""
+    return (kmer << 2 | base_number & 3) & ((1 << 2 * k) - 1)
+
+
+@compiled
 def _slot(kmers: np.ndarray, sites: np.ndarray, kmer: int) -> int:
     last = len(sites) - 1
-    slot = (kmer * 0x9E3779B1 >> 15) & last
+    slot = (kmer * _HASH_MULTIPLIER >> 15) & last
     while sites[slot] != _EMPTY and kmers[slot] != kmer:
         slot = (slot + 1) & last
     return slot
@@ -46,7 +54,7 @@ def _fill(index: KmerIndex, reference: np.ndarray) -> None:
     for site in range(len(reference)):
         number = BASE_NUMBER[reference[site]]
         run = run + 1 if number >= 0 else 0
-        kmer = (kmer << 2 | number & 3) & ((1 << 2 * index.k) - 1)
+        kmer = _rolled(kmer, number, index.k)
         if run >= index.k:
             slot = _slot(index.kmers, index.sites, kmer)
             index.sites[slot] = site + 1 - index.k if index.sites[slot] == _EMPTY else _REPEATED
@@ -77,7 +85,7 @@ def find_anchors(query: np.ndarray, reference: np.ndarray, index: KmerIndex) -> 
         number = BASE_NUMBER[query[unsigned(position)]]
         position += 1
         run = run + 1 if number >= 0 else 0
-        kmer = (kmer << 2 | number & 3) & ((1 << 2 * k) - 1)
+        kmer = _rolled(kmer, number, k)
         if run < k:
             continue
         site = sites[_slot(kmers, sites, kmer)]
@@ -111,7 +119,8 @@ def chain(anchors: np.ndarray) -> np.ndarray:
                 break
             overlap = max(anchors[other, SITE] + anchors[other, LENGTH] - site, 0)
             jump = abs(site - anchors[this, QUERY] - anchors[other, SITE] + anchors[other, QUERY])
-            score = scores[other] + length - overlap - (0 if jump == 0 else 6 + int(2 * math.log2(jump)))
+            cost = 0 if jump == 0 else _JUMP_COST + int(_DOUBLING_COST * math.log2(jump))
+            score = scores[other] + length - overlap - cost
             if overlap < length and score > scores[this]:
                 scores[this], previous[this] = score, other
         if best < 0 or scores[this] > scores[best]:
