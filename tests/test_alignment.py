@@ -71,7 +71,7 @@ def test_the_score_matches_a_full_dynamic_programme(edits):
 
 
 @given(st.lists(EDITS, min_size=1, max_size=4))
-def test_recalled_stretches_match_fresh_ones(edit_lists):
+def test_cached_stretches_match_fresh_ones(edit_lists):
     # These share a deletion and differ by a base beside it, in more ways than there are slots to remember them.
     near = [[(700, 6, ""), (site, 1, base)] for site in range(680, 730) for base in "ACGTNY" if not 700 <= site < 706]
     sequences = [edited(TEXT, edits).encode() for edits in (*edit_lists, *near, *edit_lists, *near)]

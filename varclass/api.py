@@ -16,7 +16,7 @@ from varclass.errors import VarclassError
 from varclass.io.fasta import Record
 from varclass.io.inputs import read_genomes
 from varclass.io.result_formats import NUMBER_COLUMNS
-from varclass.io.results import Result
+from varclass.io.results import COLUMNS, cells_of
 from varclass.models.explanation import Explanation
 from varclass.models.model_file import ModelFile
 from varclass.parallel import map_batches
@@ -40,8 +40,8 @@ class Classifier:
         """One row a record, with the columns of `varclass predict`. Genomes are paths or Biopython records."""
         if threads is not None and threads < 1:
             raise VarclassError(f"threads={threads}: give 1 or more, or None for all")
-        results = list(map_batches(self._classify, self._records(genomes), threads))
-        return pd.DataFrame(results, columns=list(Result._fields)).astype(dict.fromkeys(NUMBER_COLUMNS, float))
+        rows = list(map(cells_of, map_batches(self._classify, self._records(genomes), threads)))
+        return pd.DataFrame(rows, columns=list(COLUMNS)).astype(dict.fromkeys(NUMBER_COLUMNS, float))
 
     def explain(self, genomes: Genome | Iterable[Genome], *, name: str | None = None) -> Explanation:
         """Why one genome got its call. Among several, `name` picks it."""

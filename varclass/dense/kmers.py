@@ -18,6 +18,7 @@ from varclass.errors import VarclassError
 from varclass.genome import bases
 from varclass.genome.bases import BASE_NUMBER
 from varclass.genome.lineages import UNASSIGNED
+from varclass.genome.qc import Finding
 from varclass.io.fasta import Record
 from varclass.io.metadata import Entry
 from varclass.io.results import Result
@@ -153,15 +154,14 @@ class KmerClassifier:
     def _result(self, name: str, label: str, confidence: float, coverage: float) -> Result:
         failed = Result(name, UNASSIGNED, coverage=coverage, model=self._id)
         if coverage < _MIN_COVERAGE:
-            return failed._replace(
-                flags="no_match", note="It has too few known k-mers: it is empty, all N or another organism."
-            )
+            note = "It has too few known k-mers: it is empty, all N or another organism."
+            return failed._replace(findings=(Finding("fail", "no_match", note),))
         failed = failed._replace(best_lineage=label, best_probability=round(confidence, 4))
         if confidence < self._min_confidence:
-            return failed._replace(flags="no_call", note=f"No class reaches a confidence of {self._min_confidence:g}.")
-        called = failed._replace(lineage=label, confidence=round(confidence, 4), qc_status="pass")
+            note = f"No class reaches a confidence of {self._min_confidence:g}."
+            return failed._replace(findings=(Finding("fail", "no_call", note),))
+        called = failed._replace(lineage=label, confidence=round(confidence, 4))
         if coverage < _GOOD_COVERAGE:
-            return called._replace(
-                qc_status="warn", flags="low_coverage", note=f"About {coverage:.0%} of the genome was read."
-            )
+            note = f"About {coverage:.0%} of the genome was read."
+            return called._replace(findings=(Finding("warn", "low_coverage", note),))
         return called

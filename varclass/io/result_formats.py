@@ -6,18 +6,18 @@ import sys
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, get_type_hints
+from typing import IO, Any
 
 from varclass import __version__
 from varclass.defaults import MAX_AMBIGUITY
 from varclass.errors import VarclassError
 from varclass.genome.lineages import UNASSIGNED
 from varclass.io.files import STANDARD_STREAM, ending, open_output, output_path
-from varclass.io.results import FORMAT_VERSION, Result, write_tsv
+from varclass.io.results import COLUMNS, FORMAT_VERSION, Result, cells_of, write_tsv
 
-NUMBER_COLUMNS = tuple(name for name, kind in get_type_hints(Result).items() if kind is not str)
+NUMBER_COLUMNS = tuple(name for name, kind in COLUMNS.items() if kind is not str)
 _TEXT_COLUMNS = ("name", "lineage", "clade", "variant", "qc_status", "note", "best_lineage", "breakpoint", "model")
-_LIST_COLUMNS = tuple(name for name in Result._fields if name not in NUMBER_COLUMNS + _TEXT_COLUMNS)
+_LIST_COLUMNS = tuple(name for name in COLUMNS if name not in NUMBER_COLUMNS + _TEXT_COLUMNS)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PARQUET_ROWS = 5000
 _PANGOLIN_HEADER = (
@@ -45,11 +45,11 @@ def write_results(
         elif form == "csv":
             # Without a byte-order mark, Excel reads accents in the machine's own encoding.
             handle.write("" if handle is sys.stdout else "\ufeff")
-            write_csv(handle, Result._fields, (map(as_spreadsheet_text, result) for result in results))
+            write_csv(handle, COLUMNS, (map(as_spreadsheet_text, cells_of(result)) for result in results))
         elif form == "pangolin":
             write_csv(handle, _PANGOLIN_HEADER.split(","), (_pangolin_row(result, max_ambiguity) for result in results))
         else:
-            write_tsv(handle, Result._fields, results)
+            write_tsv(handle, COLUMNS, map(cells_of, results))
 
 
 def as_spreadsheet_text(cell: object) -> object:
@@ -83,7 +83,7 @@ def _pangolin_row(result: Result, max_ambiguity: float) -> list[str]:
 def _write_json(results: Iterable[Result], handle: IO[str]) -> None:
     handle.write(f'{{"format": {FORMAT_VERSION}, "results": [')
     for number, result in enumerate(results):
-        row = result._asdict()
+        row = dict(zip(COLUMNS, cells_of(result), strict=True))
         row |= {name: row[name].split(",") if row[name] else [] for name in _LIST_COLUMNS}
         handle.write((",\n" if number else "\n") + json.dumps(row, ensure_ascii=False))
     handle.write("\n]}\n")
@@ -93,7 +93,7 @@ def json_schema() -> dict[str, Any]:
     """Later releases may add properties, so others are allowed."""
     share = {"minimum": 0, "maximum": 1}
     properties: dict[str, Any] = {}
-    for name, kind in get_type_hints(Result).items():
+    for name, kind in COLUMNS.items():
         if name in NUMBER_COLUMNS:
             properties[name] = {"type": "number" if kind is float else ["number", "null"], **share}
         else:
@@ -101,7 +101,7 @@ def json_schema() -> dict[str, Any]:
                 {"type": "array", "items": {"type": "string"}} if name in _LIST_COLUMNS else {"type": "string"}
             )
     properties["qc_status"] = {"enum": ["pass", "warn", "fail"]}
-    result = {"type": "object", "required": list(Result._fields), "properties": properties}
+    result = {"type": "object", "required": list(COLUMNS), "properties": properties}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "varclass results",
@@ -115,8 +115,8 @@ def _write_parquet(results: Iterable[Result], path: Path) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
-    columns = [(name, pa.float64() if name in NUMBER_COLUMNS else pa.string()) for name in Result._fields]
-    schema, remaining = pa.schema(columns, {"varclass_results": str(FORMAT_VERSION)}), iter(results)
+    columns = [(name, pa.float64() if name in NUMBER_COLUMNS else pa.string()) for name in COLUMNS]
+    schema, remaining = pa.schema(columns, {"varclass_results": str(FORMAT_VERSION)}), map(cells_of, results)
     with output_path(path) as partial, ParquetWriter(partial, schema, compression="zstd") as writer:
         while rows := list(islice(remaining, _PARQUET_ROWS)):
             writer.write_table(pa.table(list(zip(*rows, strict=True)), schema=schema))

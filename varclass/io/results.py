@@ -1,9 +1,10 @@
 """A record's result, and the table that holds a run's."""
 
-import re
 from collections.abc import Iterable
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple, get_type_hints
+
+from varclass.genome.qc import Finding
 
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 100
@@ -18,9 +19,7 @@ class Result(NamedTuple):
     clade: str = ""
     variant: str = ""
     coverage: float = 0.0
-    qc_status: str = "fail"
-    flags: str = ""
-    note: str = ""
+    findings: tuple[Finding, ...] = ()  # written as three columns: qc_status, flags and note
     best_lineage: str = ""
     best_probability: float | None = None
     alternatives: str = ""
@@ -43,10 +42,38 @@ class Result(NamedTuple):
     early_stops: str = ""
     model: str = ""
 
-    def note_for(self, flag: str) -> str:
-        """A flag's sentence, or nothing if it wasn't raised. The note has one for each flag, in the same order."""
-        sentences = re.split(r"(?<=\.) (?=[A-Z0-9])", self.note)
-        return dict(zip(self.flags.split(","), sentences, strict=False)).get(flag, "")
+    @property
+    def qc_status(self) -> str:
+        if not self.findings:
+            return "pass"
+        return "fail" if any(one.status == "fail" for one in self.findings) else "warn"
+
+    @property
+    def flags(self) -> str:
+        return ",".join([one.flag for one in self.findings]) if self.findings else ""
+
+    @property
+    def note(self) -> str:
+        return " ".join([one.note for one in self.findings]) if self.findings else ""
+
+    def finding(self, flag: str) -> Finding | None:
+        return next((one for one in self.findings if one.flag == flag), None)
+
+
+def _column_types() -> dict[str, object]:
+    columns: dict[str, object] = {}
+    for name, kind in get_type_hints(Result).items():
+        columns |= dict.fromkeys(("qc_status", "flags", "note"), str) if name == "findings" else {name: kind}
+    return columns
+
+
+COLUMNS = _column_types()  # in the order in which they are written
+_FINDINGS = Result._fields.index("findings")
+
+
+def cells_of(result: Result) -> tuple[Any, ...]:
+    """A cell for each of `COLUMNS`."""
+    return (*result[:_FINDINGS], result.qc_status, result.flags, result.note, *result[_FINDINGS + 1 :])
 
 
 def tsv_line(cells: Iterable[object]) -> str:

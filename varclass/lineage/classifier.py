@@ -30,7 +30,7 @@ _FAILURES = {
     ),
 }
 _ORGANISM_DISTANCE = 0.025  # plus the scheme's own diversity: any further from every haplotype is another organism
-_ORGANISM_SLACK = 10
+_ORGANISM_SLACK = 10  # substitutions, so that a short fragment isn't judged by a few
 _LEAST_BLANK_COVERAGE = 0.5  # a genome with no known change needs this much to be called the reference's lineage
 _EXTRA_SEQUENCE_SHARE = 0.1
 _SHOWN_PROBABILITY = 0.005
@@ -83,8 +83,8 @@ class _Batch:
 
     def results(self, names: Sequence[str]) -> list[Result]:
         classifier, model = self._classifier, self._classifier.model.file.id
-        is_foreign = self._private.substitutions > classifier.organism_distance * self._read + _ORGANISM_SLACK
-        outcomes = np.where(is_foreign, Outcome.NO_MATCH, self._alignment.outcomes).tolist()
+        is_other_organism = self._private.substitutions > classifier.organism_distance * self._read + _ORGANISM_SLACK
+        outcomes = np.where(is_other_organism, Outcome.NO_MATCH, self._alignment.outcomes).tolist()
         reasons = self._reasons_for_no_call()
         columns: Columns = {"name": names, "model": [model] * len(names)}
         columns |= self._call_columns() | self._coverage_columns() | self._change_columns()
@@ -92,10 +92,8 @@ class _Batch:
         results = list(map(Result._make, zip(*(columns[name] for name in Result._fields), strict=True)))
         for genome, (outcome, reason) in enumerate(zip(outcomes, reasons, strict=True)):
             if outcome in _FAILURES:
-                flag, note = _FAILURES[outcome]
-                results[genome] = Result(
-                    names[genome], UNASSIGNED, flags=flag, note=note, missing_share=1.0, model=model
-                )
+                findings = (Finding("fail", *_FAILURES[outcome]),)
+                results[genome] = Result(names[genome], UNASSIGNED, findings=findings, missing_share=1.0, model=model)
             elif reason:
                 results[genome] = results[genome]._replace(
                     lineage=UNASSIGNED, confidence=0.0, clade="", variant="", defining_coverage=None
@@ -119,7 +117,7 @@ class _Batch:
 
     def _coverage_columns(self) -> Columns:
         genomes, span = self._alignment.genomes, self._scheme.reference.main_gene_span
-        sites, read = self._calls.defining.T
+        sites, read = self._calls.defining_sites, self._calls.defining_read
         columns: Columns = {
             "coverage": _rounded(self._read / self._length),
             "missing_share": _rounded(self._bases[MISSING] / self._length),
@@ -145,9 +143,9 @@ class _Batch:
             "aa_deletions": proteins.deletions,
             "frame_shifts": proteins.frame_shifts,
             "early_stops": proteins.stops,
-            "private_mutations": private.private_names(),
+            "private_mutations": private.names(),
             "reversions": [
-                ",".join([names[token] for token in private.reverted(genome).tolist()]) if count else ""
+                ",".join([names[token] for token in private.reverted_tokens(genome).tolist()]) if count else ""
                 for genome, count in enumerate(private.reversions)
             ],
             "snp_clusters": [
@@ -185,14 +183,13 @@ class _Batch:
                 findings.append(Finding("warn", "extra_sequence", note))
             if reasons[genome]:
                 findings.insert(0, Finding("fail", "no_call", reasons[genome]))
-            rows.append((*_summary(findings), components, breakpoint))
-        names = ("qc_status", "flags", "note", "components", "breakpoint")
-        return dict(zip(names, zip(*rows, strict=True), strict=True))
+            rows.append((tuple(findings), components, breakpoint))
+        return dict(zip(("findings", "components", "breakpoint"), zip(*rows, strict=True), strict=True))
 
     def _reasons_for_no_call(self) -> list[str]:
         """Empty for a genome that gets one."""
         calls, least = self._calls, self._classifier.min_confidence
-        is_blank = (self._read < _LEAST_BLANK_COVERAGE * self._length) & np.equal(self._private.seen, 0)
+        is_blank = (self._read < _LEAST_BLANK_COVERAGE * self._length) & ~self._private.shows_known_change
 
         def reason(lineage: int, confidence: float, is_blank: bool) -> str:
             if is_blank:
@@ -211,22 +208,9 @@ def _rounded(shares: np.ndarray) -> list[float]:
     return shares.round(4).tolist()
 
 
-def _summary(findings: Sequence[Finding]) -> tuple[str, str, str]:
-    """The status, the flags and the note."""
-    if not findings:
-        return "pass", "", ""
-    statuses, flags, notes = zip(*findings, strict=True)
-    return "fail" if "fail" in statuses else "warn", ",".join(flags), " ".join(notes)
-
-
 def _with_mixture(consensus: Result, with_minor: Result) -> Result:
     """The consensus keeps its call, and takes the mixture flag that the minor alleles raise."""
-    note = with_minor.note_for("mixture")
-    if not note:
+    mixture = with_minor.finding("mixture")
+    if mixture is None:
         return consensus
-    return consensus._replace(
-        qc_status="fail" if consensus.qc_status == "fail" else "warn",
-        flags=f"mixture,{consensus.flags}".rstrip(","),
-        note=f"{note} {consensus.note}".rstrip(),
-        components=with_minor.components,
-    )
+    return consensus._replace(findings=(mixture, *consensus.findings), components=with_minor.components)

@@ -11,9 +11,10 @@ from varclass.genome.lineages import NO_PARENT, UNASSIGNED
 from varclass.io.results import Result
 from varclass.lineage.model import LineageModel
 from varclass.lineage.readout import ABSENT, LEAST_OUTPUTS, PENALTY, SEEN, UNKNOWN, VOTE
-from varclass.lineage.scheme.scheme import contrast
+from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, contrast
 from varclass.models.explanation import Change, Explanation, Margin, head_ids, part, strongest_first, view_heads
 
+# How a defining change is reported, by its token's state: one that the lineage lost is found by being absent.
 _GAINED = {SEEN: "found", ABSENT: "reverted", UNKNOWN: "not_covered"}
 _LOST = {SEEN: "reverted", ABSENT: "found", UNKNOWN: "not_covered"}
 
@@ -40,10 +41,10 @@ class LineageExplainer:
         ]
 
     def __call__(self, result: Result, events: np.ndarray) -> Explanation:
-        head = (result.name, result.model, result.lineage, result.confidence, result.note)
+        call = (result.name, result.model, result.lineage, result.confidence, result.note)
         explained = result.best_lineage if result.lineage == UNASSIGNED else result.lineage
         if not explained:
-            return Explanation(*head)
+            return Explanation(*call)
         scheme, genome = self.model.scheme, _Genome(self, events)
         lineage, lineages = scheme.hierarchy.numbers[explained], scheme.haplotypes.lineages
         own = genome.best(lineages == lineage, scheme.facts[lineage].founder)
@@ -59,7 +60,7 @@ class LineageExplainer:
         ]
         listed = set(result.private_mutations.split(","))
         private = [Change(name, acids, "private") for name, acids in genome.names.values() if name in listed]
-        return Explanation(*head, explained, margins, genome.heads, defining, private)
+        return Explanation(*call, explained, margins, genome.heads, defining, private)
 
 
 class _Genome:
@@ -68,7 +69,7 @@ class _Genome:
     def __init__(self, explainer: LineageExplainer, events: np.ndarray) -> None:
         self._explainer, model = explainer, explainer.model
         observed, encoded, outputs, scores = model.score(Genomes.of([events]))
-        trace, tree, tiles = model.network(*encoded[:-1]), model.scheme.tree, model.scheme.tiles
+        trace, tree, tiles = model.network(*encoded.network_inputs), model.scheme.tree, model.scheme.tiles
         self.states, self._scores = observed.states[:, 0], scores[:, 0] / model.temperature
         self.names = explainer.namer(keys_of(events, np.zeros_like(tree.masked)))
         # Where the heads' sum was held at its floor of zero, none of them counts.
@@ -94,9 +95,9 @@ class _Genome:
                         part(*self.names[tree.keys[token]], sign * self._outputs[:, self._places[token], VOTE])
                     )
                 elif self.states[token] == ABSENT:
-                    tile, kind = divmod(tree.slots[token], 2)
+                    tile, penalty = divmod(tree.slots[token], PENALTIES_PER_TILE)
                     names = self._explainer.haplotype_names(haplotype)[tree.keys[token]]
-                    absent.append(part(*names, -sign * self._outputs[:, tile, PENALTY + kind]))
+                    absent.append(part(*names, -sign * self._outputs[:, tile, PENALTY + penalty]))
         return Margin(
             against,
             scheme.hierarchy.names[tree.lineages[rival]],

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.changes import LENGTH_SHIFT, START_SHIFT
+from varclass.genome.bases import GAP
+from varclass.genome.changes import BASE_MASK, LENGTH_SHIFT, START_SHIFT
 from varclass.genome.events import BASE, DELETION, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
 from varclass.genome.lineages import NO_PARENT
 from varclass.jit.compiled import compiled, unsigned, wide
 from varclass.jit.vectors import LANES, load, maximum, spread, store, where_above
-from varclass.lineage.scheme.scheme import Tree, carried_tokens
+from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, Tree, carried_tokens
 
 UNKNOWN, ABSENT, SEEN = 0, 1, 2  # a token's state in a genome
 NEW_CHANGE, NO_CHANGE = -1, -2  # an event's token if it is outside the vocabulary, or masked or no change
@@ -23,8 +24,7 @@ NEW_CHANGE, NO_CHANGE = -1, -2  # an event's token if it is outside the vocabula
 VOTE, PENALTY, FALSE = 0, 1, 3
 START_OUTPUTS = (6.0, 6.0, 6.0, -3.0)  # with these everywhere, the readout is a nearest-haplotype classifier
 LEAST_OUTPUTS = np.array([0, 0, 0, -np.inf], np.float32)  # a change that was seen never counts against
-_UNIT = np.array([0, -1, 1], np.float32)
-_KIND_WEIGHT = np.array([1, 0.5], np.float32)
+_DELETION_WEIGHT = 0.5  # beside a substitution, since deletions are often miscalled
 
 
 class Observed(NamedTuple):
@@ -61,7 +61,7 @@ def _observe(events: np.ndarray, offsets: np.ndarray, tree: Tree) -> tuple[np.nd
                 for token in range(first_over[start], first_from[end]):
                     if ends[token] > start:
                         states[token, genome] = UNKNOWN
-            if kind <= DELETION and not tree.masked[start]:
+            if (kind == SUBSTITUTION or kind == DELETION) and not tree.masked[start]:
                 tokens[row] = NEW_CHANGE
                 for token in range(first_from[start], first_from[start + 1]):
                     if keys[token] == start << START_SHIFT | (end - start) << LENGTH_SHIFT | events[row, BASE]:
@@ -80,7 +80,7 @@ def weigh(observed: Observed, votes: np.ndarray, penalties: np.ndarray, tree: Tr
     for token in range(len(states)):
         slot = unsigned(slots[token])
         for genome in range(states.shape[1]):
-            evidence[token, genome] = -penalties[slot, genome] * np.float32(states[token, genome])
+            evidence[token, genome] = -penalties[slot, genome] * np.float32(states[token, genome] == ABSENT)
     for genome in range(states.shape[1]):
         for row in range(offsets[genome], offsets[genome + 1]):
             if tokens[row] >= 0:
@@ -121,12 +121,13 @@ def best_haplotypes(scores: np.ndarray) -> np.ndarray:
 def plain_scores(observed: Observed, tree: Tree, tiles: int) -> np.ndarray:
     """Scores with the same vote for every change."""
     votes = np.full(len(observed.tokens), START_OUTPUTS[VOTE], np.float32)
-    penalties = np.full((2 * tiles, observed.states.shape[1]), START_OUTPUTS[PENALTY], np.float32)
+    penalties = np.full((PENALTIES_PER_TILE * tiles, observed.states.shape[1]), START_OUTPUTS[PENALTY], np.float32)
     return sum_along_tree(weigh(observed, votes, penalties, tree), tree, 1.0)
 
 
 @compiled
 def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
+    """Each genome against the haplotype given for it."""
     tokens, offsets, states = observed.tokens, observed.offsets, observed.states
     marks = np.zeros(len(states), np.int8)
     carried = [carried_tokens(tree, wide(haplotype), marks) for haplotype in haplotypes]
@@ -144,6 +145,7 @@ def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
         for token in own:
             if marks[token]:
                 marks[token], place = 0, count
+                # An insertion sort, since few are unseen.
                 while place > unseen_offsets[genome] and unseen[place - 1] > token:
                     unseen[place] = unseen[place - 1]
                     place -= 1
@@ -155,8 +157,10 @@ def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
 
 @compiled
 def unit_evidence(states: np.ndarray, tree: Tree) -> np.ndarray:
-    """For one genome: +1 for a seen token and −1 for an absent one. Deletions, often miscalled, count half."""
-    evidence, slots = np.empty(len(states), np.float32), tree.slots
+    """For one genome: +1 for a seen token and −1 for an absent one, and less for a deletion."""
+    evidence, keys = np.empty(len(states), np.float32), tree.keys
     for token in range(len(states)):
-        evidence[token] = _UNIT[states[token]] * _KIND_WEIGHT[slots[token] & 1]
+        sign = np.float32(states[token] == SEEN) - np.float32(states[token] == ABSENT)
+        is_deletion = keys[token] & BASE_MASK == GAP
+        evidence[token] = sign * np.float32(_DELETION_WEIGHT) if is_deletion else sign
     return evidence

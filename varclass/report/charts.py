@@ -15,6 +15,7 @@ WIDTH = 1000  # of every chart along the genome
 OTHER = "other"
 _GROUPS = 9
 _MOST_WEEKS, _MOST_MONTHS = 30, 48
+_DATE_LENGTHS = {"week": len("YYYY-MM-DD"), "month": len("YYYY-MM"), "year": len("YYYY")}  # of a period's name
 
 
 class Span(NamedTuple):
@@ -70,13 +71,13 @@ def lineage_groups(lineages: Sequence[str], hierarchy: Hierarchy) -> dict[str, s
 
 def shares_over_time(dated: Sequence[tuple[str, str]]) -> tuple[str, dict[str, Counter[str]]]:
     """Counts of (date, group) by week, month or year, with empty periods kept. A date too vague for it is left out."""
-    days = sorted(date.fromisoformat((day + "-01")[:10]) for day, _ in dated if len(day) >= len("YYYY-MM"))
+    days = sorted(_first_day(day) for day, _ in dated if len(day) >= len("YYYY-MM"))
     if not days:
         return "", {}
     span = (days[-1] - days[0]).days
-    unit, digits = ("week", 10) if span < 7 * _MOST_WEEKS else ("month", 7) if span < 30 * _MOST_MONTHS else ("year", 4)
-    if unit == "week" and all(len(day) < digits for day, _ in dated):
-        unit, digits = "month", 7
+    has_days = any(len(day) >= len("YYYY-MM-DD") for day, _ in dated)
+    unit = "week" if has_days and span < 7 * _MOST_WEEKS else "month" if span < 30 * _MOST_MONTHS else "year"
+    digits = _DATE_LENGTHS[unit]
 
     def period(day: date) -> str:
         return str(day - timedelta(days=day.weekday() if unit == "week" else 0))[:digits]
@@ -86,8 +87,12 @@ def shares_over_time(dated: Sequence[tuple[str, str]]) -> tuple[str, dict[str, C
     }
     for day, group in dated:
         if len(day) >= max(digits, len("YYYY-MM")):
-            periods[period(date.fromisoformat((day + "-01")[:10]))][group] += 1
+            periods[period(_first_day(day))][group] += 1
     return unit, periods
+
+
+def _first_day(day_or_month: str) -> date:
+    return date.fromisoformat(f"{day_or_month}-01"[: len("YYYY-MM-DD")])
 
 
 def tree_layout(tree: Any, width: float, row: float) -> tuple[str, list[tuple[int, float, float]], float]:

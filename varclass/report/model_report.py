@@ -79,7 +79,7 @@ def _survey(model: LineageModel) -> list[dict[str, Any]]:
         [damaged_at_random(one, clean[index - 1], scheme.reference, rng)[0] for index, one in enumerate(clean)]
     )
     encoded = model.score(genomes).encoded
-    trace, mask = model.network(*encoded[:-1]), encoded.mask
+    trace, mask = model.network(*encoded.network_inputs), encoded.mask
     queries = (mask / mask.sum(1, keepdims=True) / len(mask))[:, None, :, None]
     received = (trace.attention @ queries)[..., 0].swapaxes(0, 1)[:, mask]  # (H, tokens)
     usage = (trace.assignments @ queries)[..., 0].sum(0)  # (H, K)

@@ -7,23 +7,27 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from varclass.genome.bases import LETTERS
 from varclass.genome.events import BASE, END, KIND, START, SUBSTITUTION, Genomes
 from varclass.report.run import Specimen
 
 NEAR_IDENTICAL = 1  # SNPs
 MIN_COVERAGE = 0.83
 MAX_TIPS = 300
+_ROWS_AT_ONCE = 500  # of the distances, to bound the memory of the sparse products
 
 
 def snp_distances(genomes: Sequence[np.ndarray], masked: np.ndarray) -> np.ndarray:
     """For each pair, the sites at which both have a plain base, and the bases differ."""
     batch = Genomes.of(genomes)
-    changes = batch.where((batch.events[:, KIND] == SUBSTITUTION) & ~np.append(masked, True)[batch.events[:, START]])
+    is_masked = np.append(masked, True)[batch.events[:, START]]  # an insertion can start after the last site
+    changes = batch.where((batch.events[:, KIND] == SUBSTITUTION) & ~is_masked)
     sites, site_columns = np.unique(changes.events[:, START], return_inverse=True)
     ones = np.ones(len(site_columns), np.int16)
     changed = sparse.csr_array((ones, site_columns, changes.offsets), (len(batch), len(sites)))
     alleles = sparse.csr_array(
-        (ones, 16 * site_columns + changes.events[:, BASE], changes.offsets), (len(batch), 16 * len(sites))
+        (ones, len(LETTERS) * site_columns + changes.events[:, BASE], changes.offsets),
+        (len(batch), len(LETTERS) * len(sites)),
     )
     read = np.ones((len(sites), len(batch)), np.int16)
     for column, events in enumerate(genomes):
@@ -32,8 +36,8 @@ def snp_distances(genomes: Sequence[np.ndarray], masked: np.ndarray) -> np.ndarr
     # Count each genome's changes at sites that the other has read, then take back those that both have.
     one_way = changed @ read
     distances = one_way + one_way.T
-    for start in range(0, len(batch), 500):
-        rows = slice(start, start + 500)
+    for start in range(0, len(batch), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
         distances[rows] -= (changed[rows] @ changed.T + alleles[rows] @ alleles.T).toarray()
     return distances
 

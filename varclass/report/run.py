@@ -27,7 +27,8 @@ _DATED_GENOMES = 10  # fewer say little about when a lineage began
 _URGENT_FLAGS = {"mixture": "Mixture", "recombinant": "Recombinant", "novel": "Novel"}
 _UNMATCHED = "It is in the sample sheet, but no record matches it."
 _NOT_UTF8 = " Its id is not UTF-8 text: save the sheet as CSV UTF-8 or as .xlsx."
-_HEADER_DATE = re.compile(r"\|((?:19|20)\d\d-(?:0[1-9]|1[0-2]))(-(?:0[1-9]|[12]\d|3[01]))?(?=$|\||-XX)")
+_HEADER_DATE = re.compile(r"\|(?P<month>(?:19|20)\d\d-(?:0[1-9]|1[0-2]))(?:-(?P<day>0[1-9]|[12]\d|3[01]))?(?=$|\||-XX)")
+_AFTER_ANY_DATE = "9999"
 
 
 @dataclass(frozen=True)
@@ -59,22 +60,29 @@ def classify_run(
     ):
         listed = sheet.find(result.name) if sheet else None
         sample = listed or Sample(result.name or f"record {number}")
-        if not sample.date and (dated := _HEADER_DATE.search(result.name)):
-            sample = sample._replace(date=dated[1] if dated[2] is None or not _is_day(dated[0][1:]) else dated[0][1:])
+        sample = sample._replace(date=sample.date or _date_in_header(result.name))
         specimens.append(Specimen(number, result, events, sample, listed is not None))
     if len(specimens) > MAX_GENOMES:
         raise VarclassError(f"a report takes at most {MAX_GENOMES:,} genomes; split the run, or use `varclass predict`")
     return specimens
 
 
-def _is_day(text: str) -> bool:
-    return int(text[-2:]) <= last_day(text[:7]).day
+def _date_in_header(header: str) -> str:
+    """A GISAID header's date, or only its month if that has no such day."""
+    found = _HEADER_DATE.search(header)
+    if not found:
+        return ""
+    month, day = found["month"], found["day"]
+    return f"{month}-{day}" if day and int(day) <= last_day(month).day else month
 
 
 def first_known(scheme: Scheme) -> dict[str, tuple[str, str]]:
     """For each lineage: itself or its nearest ancestor with enough dated genomes, and the earliest of their dates."""
     names, parents = scheme.hierarchy.names, scheme.hierarchy.parents.tolist()
-    counts, earliest = [one.dated_genomes for one in scheme.facts], [one.first_seen or "9" for one in scheme.facts]
+    counts, earliest = (
+        [one.dated_genomes for one in scheme.facts],
+        [one.first_seen or _AFTER_ANY_DATE for one in scheme.facts],
+    )
     for lineage in reversed(range(len(names))):
         if (parent := parents[lineage]) != NO_PARENT:
             counts[parent] += counts[lineage]
@@ -105,15 +113,9 @@ def find_alerts(specimens: Sequence[Specimen], sheet: SampleSheet | None, scheme
     )
     for flag, kind in _URGENT_FLAGS.items():
         for one in specimens:
-            if note := one.result.note_for(flag):
-                yield Alert(kind, one.sample.id, note, one.number)
-    known = first_known(scheme)
-    for one in specimens:
-        if one.sample.date and one.result.lineage in known:
-            lineage, first = known[one.result.lineage]
-            if last_day(first) - last_day(one.sample.date) > _EARLY:
-                text = f"It is dated {one.sample.date}, but the model's first genome of {lineage} is from {first}."
-                yield Alert("Early date", one.sample.id, text, one.number)
+            if finding := one.result.finding(flag):
+                yield Alert(kind, one.sample.id, finding.note, one.number)
+    yield from _early_dates(specimens, scheme)
     yield from (
         Alert("No sequence", one.id, _UNMATCHED + (_NOT_UTF8 if "\\x" in one.id else ""))
         for one in absent
@@ -131,6 +133,16 @@ def find_alerts(specimens: Sequence[Specimen], sheet: SampleSheet | None, scheme
                 f"{found[one.sample.id]} records match this row of the sheet.",
                 one.number,
             )
+
+
+def _early_dates(specimens: Sequence[Specimen], scheme: Scheme) -> Iterator[Alert]:
+    known = first_known(scheme)
+    for one in specimens:
+        if one.sample.date and one.result.lineage in known:
+            lineage, first = known[one.result.lineage]
+            if last_day(first) - last_day(one.sample.date) > _EARLY:
+                text = f"It is dated {one.sample.date}, but the model's first genome of {lineage} is from {first}."
+                yield Alert("Early date", one.sample.id, text, one.number)
 
 
 def _control_failure(specimen: Specimen, scheme: Scheme) -> str:

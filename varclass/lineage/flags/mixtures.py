@@ -31,19 +31,28 @@ def find_mixture(events: np.ndarray, states: np.ndarray, nearest: int, tree: Tre
     if len(mixed) < MIN_MIXED_SITES:
         return None
     plain = unit_evidence(states, tree)
-    major = _partner(_partner(nearest, _MINOR_WEIGHT, plain, mixed, tree), _MAJOR_WEIGHT, plain, mixed, tree)
+    # The nearest haplotype may lie between the two, so each is chosen in turn to suit the other.
+    minor = _partner(nearest, _MINOR_WEIGHT, plain, mixed, tree)
+    major = _partner(minor, _MAJOR_WEIGHT, plain, mixed, tree)
     minor = _partner(major, _MINOR_WEIGHT, plain, mixed, tree)
-    differs, explained, unmixed, last_site = contrast(tree, major, minor), 0, 0, -1
+    explained, unmixed = _differing_sites(contrast(tree, major, minor), mixed, states, tree)
+    needed = max(MIN_MIXED_SITES, _MIN_MIXED_SHARE * (explained + unmixed), _MIN_EXPLAINED_SHARE * ambiguous)
+    if explained < needed or tree.lineages[major] == tree.lineages[minor]:
+        return None
+    return Mixture(major, minor, explained)
+
+
+@compiled
+def _differing_sites(differs: np.ndarray, mixed: np.ndarray, states: np.ndarray, tree: Tree) -> tuple[int, int]:
+    """Of the substitutions in which two haplotypes differ: how many sites show both bases, and how many only one."""
+    explained, unmixed, last_site = 0, 0, -1
     for token in mixed:
         if differs[token] and tree.starts[token] != last_site:
             explained, last_site = explained + 1, tree.starts[token]
     for token in range(len(differs)):
         if differs[token] and states[token] != UNKNOWN and tree.keys[token] & BASE_MASK != GAP:
             unmixed += 1
-    needed = max(MIN_MIXED_SITES, _MIN_MIXED_SHARE * (explained + unmixed), _MIN_EXPLAINED_SHARE * ambiguous)
-    if explained < needed or tree.lineages[major] == tree.lineages[minor]:
-        return None
-    return Mixture(major, minor, explained)
+    return explained, unmixed
 
 
 @compiled

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.events import DELETION, KIND, START, SUBSTITUTION, Genomes
+from varclass.genome.events import DELETION, KIND, START, SUBSTITUTION, Genomes, is_change
 from varclass.genome.notation import describe
 from varclass.jit.compiled import compiled
 from varclass.lineage.readout import ABSENT, NO_CHANGE, Fit, Observed, compare
@@ -13,11 +13,11 @@ from varclass.lineage.scheme.scheme import Scheme, Tree
 _TYPICAL_SHARE = 0.01  # a change that this share of haplotypes carry is typical of some clade
 _BACKFILL_REACH = 2000  # bases between two reversions of one stretch
 _BACKFILL_SPAN = 10  # reversions closer than this are one event
-_BACKFILL_REVERSIONS = 3
-_SEEN, _CHANGES, _SUBSTITUTIONS, _KNOWN, _TYPICAL, _REVERSIONS = range(6)
+_BACKFILL_STRETCHES = 3  # this many are backfill even if each is a lone reversion
+_ALL_KNOWN, _CHANGES, _SUBSTITUTIONS, _KNOWN, _TYPICAL, _REVERSIONS, _COUNTS = range(7)
 
 
-class Stretch(NamedTuple):
+class SiteRange(NamedTuple):
     start: int  # 1-based and inclusive
     end: int
 
@@ -33,69 +33,74 @@ class PrivateChanges:
         fit = compare(observed, nearest, tree)
         is_private = (observed.tokens != NO_CHANGE) & ~fit.expected
         self._scheme, self._genomes = scheme, genomes
-        self.private, self._private_tokens = genomes.where(is_private), observed.tokens[is_private]
+        self._events, self._tokens = genomes.where(is_private), observed.tokens[is_private]
         counts, self._reverted = _count(observed, fit, is_private, tree, scheme.shares)
         self._reverted_offsets = np.append(0, counts[_REVERSIONS].cumsum()).tolist()
-        self.seen, self.changes, self.substitutions, self.known, self.typical, self.reversions = counts.tolist()
+        self.changes: list[int] = counts[_CHANGES].tolist()  # private substitutions and deletions
+        self.substitutions: list[int] = counts[_SUBSTITUTIONS].tolist()
+        self.known: list[int] = counts[_KNOWN].tolist()  # private changes that some other haplotype has
+        self.typical: list[int] = counts[_TYPICAL].tolist()  # private substitutions that are typical of some clade
+        self.reversions: list[int] = counts[_REVERSIONS].tolist()
+        self.shows_known_change: np.ndarray = counts[_ALL_KNOWN] > 0  # whether private or not
 
-    def reverted(self, genome: int) -> np.ndarray:
+    def reverted_tokens(self, genome: int) -> np.ndarray:
         return self._reverted[self._reverted_offsets[genome] : self._reverted_offsets[genome + 1]]
 
-    def known_private(self, genome: int) -> np.ndarray:
-        private = self._private_tokens[self.private.offsets[genome] : self.private.offsets[genome + 1]]
-        return private[private >= 0]
+    def known_tokens(self, genome: int) -> np.ndarray:
+        tokens = self._tokens[self._events.offsets[genome] : self._events.offsets[genome + 1]]
+        return tokens[tokens >= 0]
 
-    def private_names(self) -> list[str]:
+    def names(self) -> list[str]:
         substitutions, deletions = (
-            describe(self.private, self._scheme.reference.sequence, kind) for kind in (SUBSTITUTION, DELETION)
+            describe(self._events, self._scheme.reference.sequence, kind) for kind in (SUBSTITUTION, DELETION)
         )
         return [
             (f"{substituted},del:" + deleted.replace(",", ",del:")).lstrip(",") if deleted else substituted
             for substituted, deleted in zip(substitutions, deletions, strict=True)
         ]
 
-    def clusters(self, genome: int, window: int, size: int) -> list[Stretch]:
+    def clusters(self, genome: int, window: int, size: int) -> list[SiteRange]:
         """Where more than `size` private substitutions fall within a window."""
-        events = self.private[genome]
+        events = self._events[genome]
         sites = events[events[:, KIND] == SUBSTITUTION, START].tolist()
-        clusters: list[Stretch] = []
+        clusters: list[SiteRange] = []
         for first, last in zip(sites, sites[size:], strict=False):
             if last - first < window:
                 start = clusters.pop().start if clusters and clusters[-1].end > first else first + 1
-                clusters.append(Stretch(start, last + 1))
+                clusters.append(SiteRange(start, last + 1))
         return clusters
 
-    def backfill(self, genome: int) -> list[Stretch]:
+    def backfill(self, genome: int) -> list[SiteRange]:
         """Stretches of pure reference where the haplotype has changes, if there is more than a stray reversion."""
         if self.reversions[genome] < 2:
             return []
-        tree, events, reverted = self._scheme.tree, self._genomes[genome], self.reverted(genome)
+        tree, events, reverted = self._scheme.tree, self._genomes[genome], self.reverted_tokens(genome)
         sites, ends = tree.starts[reverted].tolist(), tree.ends[reverted].tolist()
-        changes_before = np.searchsorted(events[events[:, KIND] <= DELETION, START], sites).tolist()
-        stretches: list[Stretch] = []
-        is_run = False
+        changes_before = np.searchsorted(events[is_change(events), START], sites).tolist()
+        stretches: list[SiteRange] = []
+        has_long_stretch = False
         for index, site in enumerate(sites):
             is_unbroken = index > 0 and changes_before[index] == changes_before[index - 1]
             if is_unbroken and site - sites[index - 1] < _BACKFILL_REACH:
-                stretches[-1] = Stretch(stretches[-1].start, ends[index])
-                is_run |= site - sites[index - 1] >= _BACKFILL_SPAN
+                stretches[-1] = SiteRange(stretches[-1].start, ends[index])
+                has_long_stretch |= site - sites[index - 1] >= _BACKFILL_SPAN
             else:
-                stretches.append(Stretch(site + 1, ends[index]))
-        return stretches if is_run or len(stretches) >= _BACKFILL_REVERSIONS else []
+                stretches.append(SiteRange(site + 1, ends[index]))
+        return stretches if has_long_stretch or len(stretches) >= _BACKFILL_STRETCHES else []
 
 
 @compiled
 def _count(
     observed: Observed, fit: Fit, is_private: np.ndarray, tree: Tree, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The counts (6, B), and every genome's reverted tokens."""
+    """The counts (_COUNTS, B), and every genome's reverted tokens."""
     events, offsets, tokens, states = observed
-    counts, reverted, total = np.zeros((6, len(offsets) - 1), np.int64), np.empty_like(fit.unseen), 0
+    counts, reverted, total = np.zeros((_COUNTS, len(offsets) - 1), np.int64), np.empty_like(fit.unseen), 0
     changed_in = np.full(len(tree.masked), -1, np.int32)  # the last genome with a private change at each site
     for genome in range(len(offsets) - 1):
         for row in range(offsets[genome], offsets[genome + 1]):
             is_known, is_substitution = tokens[row] >= 0, events[row, KIND] == SUBSTITUTION
-            counts[_SEEN, genome] += is_known
+            counts[_ALL_KNOWN, genome] += is_known
             if is_private[row]:
                 changed_in[events[row, START]] = genome
                 counts[_CHANGES, genome] += 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from varclass.data.references import read_reference, reference_of_dataset, with_annotation
 from varclass.errors import VarclassError
-from varclass.genome.align.aligner import Aligner, Outcome
+from varclass.genome.align.aligner import ALIGNED, Aligner
 from varclass.genome.events import LabelledGenome
 from varclass.genome.lineages import PangoNames
 from varclass.genome.qc import QcRules
@@ -104,7 +104,7 @@ def align_labelled(
         return [(record.name, genomes[index], outcomes[index]) for index, record in enumerate(batch)]
 
     for (name, events, outcome), entry in map_labelled(align, pairs, threads):
-        if outcome <= Outcome.REVERSED:
+        if outcome in ALIGNED:
             yield LabelledGenome(events.copy(), entry.label, entry.as_of, entry.date, name)
 
 

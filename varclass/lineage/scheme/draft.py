@@ -72,6 +72,7 @@ class Draft:
         return self.append(haplotype) if twin is None else twin
 
     def found(self, lineage: str, parent: str | None, facts: LineageFacts) -> None:
+        """Found a lineage: record it, with its founder among its facts."""
         self.facts[lineage], self.parents[lineage] = facts, parent
 
     def known_parent(self, lineage: str) -> str | None:
@@ -82,8 +83,11 @@ class Draft:
     def founder(self, lineage: str) -> Haplotype:
         return self.haplotypes[self.facts[lineage].founder]
 
-    def adopt(self, lineage: str, before: int) -> None:
-        """Give a newly named lineage those of its parent's older haplotypes that have all its defining changes."""
+    def adopt(self, lineage: str, first_new: int) -> None:
+        """Give a newly named lineage those of its parent's older haplotypes that have all its defining changes.
+
+        The older ones are those numbered below `first_new`.
+        """
         parent, founder = self.known_parent(lineage), self.founder(lineage)
         if parent is None:
             return
@@ -92,7 +96,7 @@ class Draft:
         for index in self._by_lineage[parent] if len(gained) or len(lost) else ():
             older = self.haplotypes[index]
             if (
-                index < before
+                index < first_new
                 and older.lineage == parent
                 and _has(older.keys, gained).all()
                 and not _has(older.keys, lost).any()

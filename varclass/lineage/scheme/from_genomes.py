@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varclass.genome.changes import key_starts, keys_of, with_changes
-from varclass.genome.events import AMBIGUOUS, END, KIND, START, Genomes, LabelledGenome
+from varclass.genome.events import AMBIGUOUS, END, KIND, MISSING, START, Genomes, LabelledGenome
 from varclass.lineage.readout import ABSENT, best_haplotypes, observe, plain_scores
 from varclass.lineage.scheme.draft import Draft, Haplotype
 from varclass.lineage.scheme.scheme import LineageFacts, Scheme
@@ -23,7 +23,7 @@ class Labels:
     def __init__(self, scheme: Scheme) -> None:
         self._scheme = scheme
         self._designated = [facts.designated for facts in scheme.facts]
-        self._then: dict[str, np.ndarray] = {}
+        self._lineages_on: dict[str, np.ndarray] = {}  # by day: the lineage that each haplotype had then
         # A lineage whose haplotype merged into an ancestor's can only be called by that ancestor's name.
         self._callable = np.arange(len(scheme.facts))
         for lineage in np.setdiff1d(self._callable, scheme.haplotypes.lineages):
@@ -35,9 +35,10 @@ class Labels:
         for genome in genomes:
             lineage = self._callable[self._scheme.hierarchy.numbers[genome.label]]
             day = genome.as_of and max(genome.as_of, self._designated[lineage])
-            if day not in self._then:
-                self._then[day] = self._scheme.hierarchy.as_of(self._designated, day)[self._scheme.haplotypes.lineages]
-            rows.append(self._then[day] == lineage)
+            if day not in self._lineages_on:
+                then = self._scheme.hierarchy.as_of(self._designated, day)
+                self._lineages_on[day] = then[self._scheme.haplotypes.lineages]
+            rows.append(self._lineages_on[day] == lineage)
         return np.stack(rows, axis=1)
 
 
@@ -55,14 +56,19 @@ def add_unknown_lineages(draft: Draft, genomes: Sequence[LabelledGenome]) -> Non
     for label in sorted(groups, key=lambda name: (len(list(draft.pango.ancestors(name))) if draft.pango else 0, name)):
         members = Genomes.of(groups[label])
         keys, carriers = np.unique(keys_of(members.events, draft.masked), return_counts=True)
-        unread = members.events[members.events[:, KIND] >= AMBIGUOUS]
-        begun, ended = (np.sort(unread[:, edge]).searchsorted(key_starts(keys), "right") for edge in (START, END))
-        hidden = begun - ended
+        readers = len(members) - _count_unread(members.events, key_starts(keys))
         parent = draft.known_parent(label)
-        haplotype = Haplotype(keys[2 * carriers > len(members) - hidden], label)
+        haplotype = Haplotype(keys[2 * carriers > readers], label)
         if parent:
             haplotype.parent, haplotype.clade = draft.facts[parent].founder, draft.founder(parent).clade
         draft.found(label, parent, LineageFacts(draft.append(haplotype)))
+
+
+def _count_unread(events: np.ndarray, sites: np.ndarray) -> np.ndarray:
+    """How many of the events leave each site missing or ambiguous."""
+    unread = events[np.isin(events[:, KIND], (AMBIGUOUS, MISSING))]
+    begun, ended = (np.sort(unread[:, edge]).searchsorted(sites, "right") for edge in (START, END))
+    return begun - ended
 
 
 def learn_from(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
@@ -82,9 +88,12 @@ def _learn_haplotypes(draft: Draft, genomes: Sequence[LabelledGenome]) -> None:
     while pending:
         base, members = pending.pop()
         counts = Counter(difference for member in members for difference in member)
-        while counts and (commonest := max(counts.items(), key=lambda pair: pair[::-1]))[1] >= MIN_RECURRENCE:
-            sharing = [member for member in members if commonest[0] in member]
-            members = [member for member in members if commonest[0] not in member]
+        while counts:
+            count, commonest = max((count, difference) for difference, count in counts.items())
+            if count < MIN_RECURRENCE:
+                break
+            sharing = [member for member in members if commonest in member]
+            members = [member for member in members if commonest not in member]
             counts -= Counter(difference for member in sharing for difference in member)
             shared = frozenset.intersection(*sharing)
             pending.append((_add_child(draft, base, shared), [member - shared for member in sharing]))

@@ -14,6 +14,7 @@ from varclass.genome.qc import QcRules
 from varclass.genome.reference import Reference
 from varclass.jit.compiled import compiled
 
+PENALTIES_PER_TILE = 2  # one for an absent substitution, and then one for an absent deletion
 _TILE_BASES = 500
 _TILE_RANGE = (8, 60)
 _PSEUDO_GENOMES = 20_000  # the weight of the tree's own frequencies, beside counted genomes
@@ -91,7 +92,7 @@ class Scheme:
             haplotypes.keys,
             starts,
             ends,
-            2 * (starts * self.tiles // length) + (key_bases(haplotypes.keys) == GAP),
+            PENALTIES_PER_TILE * (starts * self.tiles // length) + (key_bases(haplotypes.keys) == GAP),
             np.searchsorted(starts, sites),
             np.searchsorted(np.maximum.accumulate(ends), sites, side="right"),
             self.reference.masked_sites(),

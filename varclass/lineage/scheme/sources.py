@@ -16,6 +16,7 @@ from varclass.lineage.scheme.scheme import LineageFacts
 _DEFAULT_LABELS = ("Nextclade_pango", "clade_membership")
 _RECOMBINANT = "recombinant"
 _RECOMBINANT_HOLDER = "rec_parent"  # the dummy node under which SARS-CoV-2's tree hangs its recombinants
+_NO_PRIOR = -10  # log10, for a node that has no `placement_prior`
 
 
 def default_label(dataset: Dataset) -> str:
@@ -25,55 +26,59 @@ def default_label(dataset: Dataset) -> str:
 
 def add_tree(draft: Draft, dataset: Dataset, label: str) -> None:
     """Every node is a haplotype: real genomes of a lineage often share changes with its children."""
-    nodes, before = dataset.nodes, len(draft.haplotypes)
+    nodes, first_new = dataset.nodes, len(draft.haplotypes)
     if not any(label in node.attributes for node in nodes):
         present = ", ".join(sorted({name for node in nodes for name in node.attributes}))
         raise VarclassError(f"{dataset.source}: the tree has no attribute {label!r}; choose --label from {present}")
     lineages = [_name(node.attributes.get(label)) for node in nodes]
-    has_priors = any("placement_prior" in node.attributes for node in nodes)
-    places: list[int] = []
-    frequencies: dict[int, float] = {}
+    places: list[int] = []  # each node's haplotype
     for node, lineage, keys in zip(nodes, lineages, draft.keys_from(_sequences(draft, dataset)), strict=True):
         parent = NO_PARENT if node.parent == NO_PARENT else places[node.parent]
-        place = draft.merge(Haplotype(keys, lineage, parent, _clade(node)))
-        places.append(place)
-        if has_priors:  # twins repeat one prior
-            frequencies[place] = max(
-                frequencies.get(place, 0), 10 ** float(node.attributes.get("placement_prior", -10))
-            )
-        else:
-            frequencies[place] = frequencies.get(place, 0) + node.is_tip
-    total = sum(frequencies.values())
-    for place, frequency in frequencies.items():
-        draft.haplotypes[place].frequency = frequency / total
+        places.append(draft.merge(Haplotype(keys, lineage, parent, _clade(node))))
+    for place, frequency in _frequencies(nodes, places).items():
+        draft.haplotypes[place].frequency = frequency
     own_nodes = {node.name: index for index, node in enumerate(nodes) if node.name == lineages[index]}
-    for lineage, entry in _entries(nodes, lineages).items():
+    for lineage, first_node in _first_nodes(nodes, lineages).items():
         if lineage in draft.facts:
             continue
-        above = nodes[entry].parent
+        above = nodes[first_node].parent
         is_root = (
             above == NO_PARENT or UNASSIGNED in (lineage, lineages[above]) or nodes[above].name == _RECOMBINANT_HOLDER
         )
-        founder = own_nodes.get(lineage, entry)
+        founder = own_nodes.get(lineage, first_node)
         attributes = nodes[founder].attributes
         variant = str(attributes.get("clade_who", "")).replace(_RECOMBINANT, "")
         facts = LineageFacts(places[founder], str(attributes.get("designation_date", ""))[:10], variant)
         draft.found(lineage, None if is_root else lineages[above], facts)
-        if before:
-            draft.adopt(lineage, before)
-            if places[founder] < before and draft.founder(lineage).learnt:
+        if first_new:
+            draft.adopt(lineage, first_new)
+            if places[founder] < first_new and draft.founder(lineage).learnt:
                 draft.founder(lineage).lineage = lineage  # labelled genomes had shown it before it had a name
-    _renew_clades(draft, dict(zip(places, map(_clade, nodes), strict=True)), before)
+    _renew_clades(draft, dict(zip(places, map(_clade, nodes), strict=True)), first_new)
     draft.updated = max(draft.updated, dataset.updated)
+
+
+def _frequencies(nodes: list[Node], places: list[int]) -> dict[int, float]:
+    """Each haplotype's share: by the tree's own priors if it has them, or else by its tips."""
+    has_priors = any("placement_prior" in node.attributes for node in nodes)
+    weights: dict[int, float] = {}
+    for node, place in zip(nodes, places, strict=True):
+        if has_priors:  # twins repeat one prior
+            prior = 10 ** float(node.attributes.get("placement_prior", _NO_PRIOR))
+            weights[place] = max(weights.get(place, 0), prior)
+        else:
+            weights[place] = weights.get(place, 0) + node.is_tip
+    total = sum(weights.values())
+    return {place: weight / total for place, weight in weights.items()}
 
 
 def _clade(node: Node) -> str:
     return str(node.attributes.get("clade_membership", ""))
 
 
-def _renew_clades(draft: Draft, in_tree: Mapping[int, str], before: int) -> None:
+def _renew_clades(draft: Draft, in_tree: Mapping[int, str], first_new: int) -> None:
     """A clade that the older haplotypes lack reaches those that the tree puts in it, and their descendants."""
-    older = draft.haplotypes[:before]
+    older = draft.haplotypes[:first_new]
     former = [haplotype.clade for haplotype in older]
     new = set(in_tree.values()) - {"", *former}
     for index, haplotype in enumerate(older):
@@ -104,15 +109,15 @@ def _sequences(draft: Draft, dataset: Dataset) -> Iterator[np.ndarray]:
         yield sequence
 
 
-def _entries(nodes: list[Node], lineages: list[str]) -> dict[str, int]:
+def _first_nodes(nodes: list[Node], lineages: list[str]) -> dict[str, int]:
     """The node at which each lineage's largest branch begins, largest first, which puts parents before children."""
     sizes = [1] * len(nodes)
     for index in range(len(nodes) - 1, 0, -1):
         sizes[nodes[index].parent] += sizes[index]
-    entries: dict[str, int] = {}
+    firsts: dict[str, int] = {}
     for index in sorted(range(len(nodes)), key=lambda index: -sizes[index]):
-        entries.setdefault(lineages[index], index)
-    return entries
+        firsts.setdefault(lineages[index], index)
+    return firsts
 
 
 def add_barcodes(draft: Draft, barcodes: Barcodes, designations: Mapping[str, str]) -> None:
@@ -130,32 +135,32 @@ def add_barcodes(draft: Draft, barcodes: Barcodes, designations: Mapping[str, st
     rows = {lineage: row for row, lineage in enumerate(barcodes.lineages)}
     packed = np.packbits(barcodes.carried, axis=1)
 
-    def turn(name: str) -> tuple[int, int]:
+    def ancestors_first(name: str) -> tuple[int, int]:
         return len(list(draft.pango.ancestors(name))) if draft.pango else 0, int(barcodes.carried[rows[name]].sum())
 
-    for lineage in sorted((name for name in rows if name not in draft.facts), key=turn):
+    for lineage in sorted((name for name in rows if name not in draft.facts), key=ancestors_first):
         own = barcodes.carried[rows[lineage]]
         ancestors = draft.pango.ancestors(lineage) if draft.pango else ()
-        model = next((one for one in ancestors if one in draft.facts and one in rows), None)
-        is_new_root = model is None
+        template = next((one for one in ancestors if one in draft.facts and one in rows), None)
+        is_new_root = template is None
         if is_new_root and (known := [name for name in draft.facts if name in rows]):
             distances = np.bitwise_count(packed[[rows[name] for name in known]] ^ packed[rows[lineage]]).sum(1)
-            model = known[distances.argmin()]
-        sequence = draft.aligned(draft.founder(model).keys) if model else reference.copy()
-        inherited = barcodes.carried[rows[model]] if model else np.zeros_like(own)
+            template = known[distances.argmin()]
+        sequence = draft.aligned(draft.founder(template).keys) if template else reference.copy()
+        inherited = barcodes.carried[rows[template]] if template else np.zeros_like(own)
         for differs, bases in ((inherited & ~own, reference[sites]), (own & ~inherited, new_bases)):
             changed = differs & (sequence[sites] != GAP)
             sequence[sites[changed]] = bases[changed]
-        clade = draft.founder(model).clade if model else ""
+        clade = draft.founder(template).clade if template else ""
         if is_new_root and draft.pango and draft.pango.recombinant_parents(lineage):
             clade = _RECOMBINANT
-        before, parent = len(draft.haplotypes), draft.facts[model].founder if model else NO_PARENT
+        first_new, parent = len(draft.haplotypes), draft.facts[template].founder if template else NO_PARENT
         founder = draft.merge(Haplotype(draft.keys_from([sequence])[0], lineage, parent, clade))
         # Without a date, a lineage that the tree lacks is taken to be newer than the tree.
         designated = designations.get(lineage, tree_date)
         draft.found(lineage, None, LineageFacts(founder, designated))
         if designated >= tree_date:
-            draft.adopt(lineage, before)
+            draft.adopt(lineage, first_new)
 
 
 def add_designations(draft: Draft, designations: Mapping[str, str]) -> None:

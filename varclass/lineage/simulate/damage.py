@@ -28,8 +28,11 @@ _TRAINING_SHARES: dict[Damage, tuple[float, float]] = {
     "fragment": (0.6, 0.97),
 }
 NO_CUTS = np.empty(0, np.int64)
-_OFF_GENE_FRAGMENTS = 0.3
+_OFF_GENE_FRAGMENTS = 0.3  # how often a fragment is any window, and not the main gene
 _ADDED_DROPOUT = 0.15  # how often a backfilled or contaminated genome loses amplicons too
+_MOST_ADDED_DROPOUT = 0.3  # of the genome
+_FEWEST_AMPLICONS = 8
+_REFERENCE_ITSELF = np.empty((0, 4), np.int32)  # a genome with no events
 
 
 def damaged(
@@ -41,7 +44,7 @@ def damaged(
         return cut_to(genome, reference.main_gene_span or _window(length, share, rng), length)
     if kind == "none":
         return genome
-    donor = {"dropout": _all_missing(length), "backfill": genome[:0], "contamination": other}[kind]
+    donor = {"dropout": _all_missing(length), "backfill": _REFERENCE_ITSELF, "contamination": other}[kind]
     return overwrite(genome, donor, _amplicons(length, share, rng), length)
 
 
@@ -49,17 +52,22 @@ def damaged_at_random(
     genome: np.ndarray, other: np.ndarray, reference: Reference, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mix that training sees. Also returns the cuts around the stretches that now hold false bases."""
-    kind = list(_TRAINING_ODDS)[bisect(list(accumulate(_TRAINING_ODDS.values()))[:-1], rng.random())]
+    kind = _draw_kind(rng)
     share, length = rng.uniform(*_TRAINING_SHARES[kind]), len(reference)
     if kind == "fragment" and rng.random() < _OFF_GENE_FRAGMENTS:
         return cut_to(genome, _window(length, share, rng), length), NO_CUTS
     if kind not in ("backfill", "contamination"):
         return damaged(genome, kind, share, other, reference, rng), NO_CUTS
     cuts = _amplicons(length, share, rng)
-    genome = overwrite(genome, other if kind == "contamination" else other[:0], cuts, length)
+    genome = overwrite(genome, other if kind == "contamination" else _REFERENCE_ITSELF, cuts, length)
     if rng.random() < _ADDED_DROPOUT:
-        genome = damaged(genome, "dropout", rng.uniform(0, 0.3), other, reference, rng)
+        genome = damaged(genome, "dropout", rng.uniform(0, _MOST_ADDED_DROPOUT), other, reference, rng)
     return genome, cuts
+
+
+def _draw_kind(rng: np.random.Generator) -> Damage:
+    boundaries = list(accumulate(_TRAINING_ODDS.values()))[:-1]
+    return list(_TRAINING_ODDS)[bisect(boundaries, rng.random())]
 
 
 def cut_to(genome: np.ndarray, span: tuple[int, int], length: int) -> np.ndarray:
@@ -79,10 +87,10 @@ def _window(length: int, share: float, rng: np.random.Generator) -> tuple[int, i
 def _amplicons(length: int, share: float, rng: np.random.Generator) -> np.ndarray:
     """Cuts around a random choice of equal, abutting amplicons."""
     shortest, longest = _AMPLICON_BASES
-    size = min(int(shortest * (longest / shortest) ** rng.random()), length // 8)
+    size = min(int(shortest * (longest / shortest) ** rng.random()), length // _FEWEST_AMPLICONS)
     starts = np.arange(-int(rng.random() * size), length, size)
     rng.shuffle(starts)
-    chosen = starts[: int(share * len(starts) + rng.random())]
+    chosen = starts[: int(share * len(starts) + rng.random())]  # rounded at random, so that the mean share is right
     cuts = np.concatenate([np.maximum(chosen, 0), np.minimum(chosen + size, length)])
     cuts.sort()
     return cuts

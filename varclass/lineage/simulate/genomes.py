@@ -9,7 +9,7 @@ from varclass.genome.reference import Reference
 from varclass.lineage.scheme.scheme import Scheme
 from varclass.lineage.simulate.damage import cut_to, overwrite
 
-_PRIVATE_CHANGES = 4.0
+_MEAN_PRIVATE_CHANGES = 4.0
 _RECURRING_SHARE = 0.6  # of private changes: most fall on sites that have changed elsewhere in the tree
 _UNSEQUENCED_SHARE = 0.004  # at most, at each end
 
@@ -30,15 +30,16 @@ class Simulator:
         tree, reference = self.scheme.tree, self.scheme.reference.sequence
         keys = tree.keys[self.scheme.tokens_of(haplotype)]
         if private is None:
-            private = int(rng.geometric(1 / (1 + _PRIVATE_CHANGES))) - 1
+            private = int(rng.geometric(1 / (1 + _MEAN_PRIVATE_CHANGES))) - 1
         recurring = rng.binomial(private, _RECURRING_SHARE) if len(tree.keys) and self._recurring[-1] else 0
         sites = rng.integers(len(reference), size=private - recurring)
-        bases = 1 << (BASE_NUMBER[reference[sites]] + rng.integers(1, 4, len(sites))) % 4
+        other_numbers = (BASE_NUMBER[reference[sites]] + rng.integers(1, 4, len(sites))) % 4
+        bases = 1 << other_numbers
         added = sites << START_SHIFT | 1 << LENGTH_SHIFT | bases
         if recurring:
             drawn = np.searchsorted(self._recurring, rng.random(recurring) * self._recurring[-1], side="right")
             added = np.append(added, tree.keys[drawn])
-        added = added[np.unique(key_starts(added), return_index=True)[1]]
+        added = added[np.unique(key_starts(added), return_index=True)[1]]  # one change a site
         ends = rng.integers(int(_UNSEQUENCED_SHARE * len(reference)) + 1, size=2)
         return cut_to(events_of(with_changes(keys, added)), (ends[0], len(reference) - ends[1]), len(reference))
 
