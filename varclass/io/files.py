@@ -5,7 +5,6 @@ import lzma
 import os
 import sys
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +16,8 @@ from isal import isal_zlib
 from xopen import xopen
 
 from varclass.errors import VarclassError
+from varclass.process.scratch import scratch_folder
+from varclass.process.stopping import removed_if_stopped, uninterrupted
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
@@ -95,15 +96,16 @@ def output_path(path: Path) -> Iterator[Path]:
         return
     target = path.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        with _write_errors(path):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            partial.touch()
-            yield partial
-            partial.replace(target)
-    finally:
-        if partial.exists():
-            partial.unlink()
+    with removed_if_stopped(partial):
+        try:
+            with _write_errors(path):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                partial.touch()
+                yield partial
+                partial.replace(target)
+        finally:
+            if partial.exists():
+                partial.unlink()
 
 
 @contextmanager
@@ -158,13 +160,12 @@ def output_folder(path: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
     target = path.resolve()
     with _write_errors(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            ".partial", f".{target.name}.", target if target.exists() else target.parent
-        ) as partial:
+        with scratch_folder(target if target.exists() else target.parent, f".{target.name}.", ".partial") as partial:
             yield Path(partial)
-            target.mkdir(exist_ok=True)
-            for file in Path(partial).iterdir():
-                _refuse_folder(path / file.name)
-                refuse_overwrite(target / file.name, inputs)
-            for file in Path(partial).iterdir():
-                file.replace(target / file.name)
+            with uninterrupted():
+                target.mkdir(exist_ok=True)
+                for file in Path(partial).iterdir():
+                    _refuse_folder(path / file.name)
+                    refuse_overwrite(target / file.name, inputs)
+                for file in Path(partial).iterdir():
+                    file.replace(target / file.name)
