@@ -14,7 +14,9 @@ PROGRAM = """
 import sys
 from varclass.cli import main
 from varclass.jit.folders import Folder
+from varclass.lineage.train import calibration
 
+calibration._CALIBRATION_BATCHES = 2
 asked, read = set(), Folder.read
 Folder.read = lambda folder, name: asked.add(name) or read(folder, name)
 assert main(["warm-up"]) == 0 and asked
