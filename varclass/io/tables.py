@@ -13,6 +13,7 @@ from typing import IO, NamedTuple
 
 from varclass.errors import VarclassError
 from varclass.io.files import check_whole_size, display_name, open_input, read_bounded
+from varclass.io.tsv import possible_headers, tsv_rows
 
 MAX_LINE_CHARACTERS = 10_000_000
 _NAMED_HEADINGS = 6
@@ -97,7 +98,7 @@ def _text_rows(handle: IO[bytes], source: str, fit: Callable[[list[str]], Fit]) 
 
         separator = max(_SEPARATORS, key=best_fit)
         if separator == "\t":
-            yield from map(_split_tabs, chain(head, lines))
+            yield from tsv_rows(chain(head, lines), len(max(possible_headers(head), key=fit, default=())))
         else:
             yield from _csv_rows(chain(head, lines), separator)
     except csv.Error as error:
@@ -118,14 +119,6 @@ def _csv_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
                 raise csv.Error(f"line {done + 1} opens a quotation that isn't closed") from None
         done = rows.line_num
         yield row
-
-
-def _split_tabs(line: str) -> list[str]:
-    """TSV files often hold bare quotation marks, so only a cell that is quoted whole is unquoted."""
-    cells = line.rstrip("\r\n").split("\t")
-    if '"' not in line:
-        return cells
-    return [cell[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', cell) else cell for cell in cells]
 
 
 def _sheet_rows(handle: IO[bytes], source: str) -> Iterator[list[str]]:
