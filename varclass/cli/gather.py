@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from varclass.cli import options
+from varclass.cli.progress import tell
 
 
 def gather(
@@ -16,4 +17,4 @@ def gather(
 
     refuse_overwrite(output, shards)
     with open_output(output) as handle:
-        handle.writelines(interleave_shards(shards))
+        handle.writelines(interleave_shards(shards, lambda warning: tell(f"varclass: warning: {warning}")))

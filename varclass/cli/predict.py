@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from varclass import __version__
 from varclass.cli import options
 from varclass.cli.progress import counted, tell
 from varclass.defaults import MAX_AMBIGUITY, MIN_CONFIDENCE, MIN_DEPTH
@@ -23,7 +24,9 @@ def predict(
     ] = MAX_AMBIGUITY,
     mask: options.Masks = None,
     min_depth: options.MinDepth = MIN_DEPTH,
-    shard: options.Shard = "1/1",
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Take only every Nth record, starting with the Ith, for `gather`.")
+    ] = None,
     threads: options.Threads = None,
     device: options.Device = "auto",
 ) -> None:
@@ -32,16 +35,23 @@ def predict(
     from varclass.io.files import refuse_overwrite
     from varclass.io.inputs import read_genomes
     from varclass.io.result_formats import format_of, write_results
+    from varclass.io.result_shards import Run, write_result_shard
     from varclass.models.store import model_path, open_model
     from varclass.models.summary import staleness
     from varclass.parallel import map_batches, take_shard
 
     refuse_overwrite(output, [*inputs, *(mask or ()), model_path(model)])
-    opened = open_model(model)
-    classifier = genome_classifier(opened, device, min_confidence, options.parse_qc(qc))
+    number, shards = (1, 1) if shard is None else options.parse_shard(shard)
+    opened, thresholds, form = open_model(model), options.parse_qc(qc), form or format_of(output)
+    classifier = genome_classifier(opened, device, min_confidence, thresholds)
     records = read_genomes(inputs, reference_text(opened), mask or (), min_depth)
-    results = map_batches(classifier, take_shard(records, *options.parse_shard(shard)), threads)
+    # `gather` joins only TSV, and the other formats have readers that expect exactly their columns.
+    run = Run(opened.digest, [__version__, min_confidence, thresholds]) if shard and form == "tsv" else None
+    results = map_batches(classifier, take_shard(run.watch(records) if run else records, number, shards), threads)
     shown = counted(results, "genomes", shown=bool(output) or not sys.stdout.isatty())
-    write_results(shown, output, form or format_of(output), max_ambig)
+    if run:
+        write_result_shard(shown, output, number, shards, run)
+    else:
+        write_results(shown, output, form, max_ambig)
     if warning := staleness(opened):
         tell(f"varclass: warning: {warning}")
