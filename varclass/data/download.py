@@ -9,6 +9,7 @@ from urllib.parse import quote
 from urllib.request import urlopen
 
 from varclass.errors import VarclassError
+from varclass.io.files import write_scratch
 
 MAX_DOWNLOAD_BYTES = 500_000_000
 _TIMEOUT_SECONDS = 30
@@ -33,7 +34,7 @@ def download(url: str, path: Path) -> Path:
         raise VarclassError(
             f"{url}: can't be reached ({reason}); nothing was changed, so try again when online"
         ) from None
-    path.write_bytes(contents)
+    write_scratch(path, contents)
     return path
 
 
@@ -45,7 +46,7 @@ def download_dataset(name: str, server: str, folder: Path) -> Path:
         datasets = (dataset for collection in index["collections"] for dataset in collection["datasets"])
         found = next((one for one in datasets if name in (one["path"], *one.get("shortcuts", ()))), None)
         location = found and f"{found['path']}/{found['version']['tag']}"
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise VarclassError(f"{index_url}: is not an index of Nextclade datasets; check --server") from None
     if not location:
         raise VarclassError(

@@ -11,6 +11,7 @@ import pysam
 from varclass.errors import VarclassError
 from varclass.genome.consensus import DELETED, ROWS, Pile
 from varclass.io.fasta import Record
+from varclass.io.files import write_scratch
 from varclass.io.htslib import htslib_errors
 
 _MIN_BASE_QUALITY = 13
@@ -33,7 +34,7 @@ def read_alignments(path: Path, reference: str, min_depth: int) -> Record:
                 f"{path}: needs one contig of {len(reference):,} bases; map the reads to the model's reference"
             )
         fasta = Path(folder) / "reference.fasta"
-        fasta.write_text(f">{contigs[0]}\n{reference}\n")
+        write_scratch(fasta, f">{contigs[0]}\n{reference}\n".encode())
         with pysam.AlignmentFile(location, reference_filename=str(fasta)) as reads:
             for read in reads.fetch(until_eof=True):
                 if not read.flag & _SKIPPED_READS and read.reference_name == contigs[0] and read.query_sequence:

@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -74,12 +74,47 @@ def check_whole_size(size: int, source: str, remedy: str) -> None:
         raise VarclassError(f"{source}: is over {MAX_WHOLE_BYTES:,} bytes unpacked; {remedy}")
 
 
+class _WriteError(VarclassError):
+    """`output` is None for a scratch file, which the user never named."""
+
+    def __init__(self, output: Path | str | None, problem: str) -> None:
+        super().__init__(f"{output or 'output'}: can't be written: {problem}")
+        self.output, self.problem = output, problem
+
+
+def _reason(error: OSError) -> str:
+    """The system's own words, as a library's may hold a temporary path."""
+    return os.strerror(error.errno) if error.errno else str(error)
+
+
 @contextmanager
-def _write_errors(path: Path) -> Iterator[None]:
+def _write_errors(output: Path | str) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise  # the reader has had enough, which is no fault
     except OSError as error:
-        raise VarclassError(f"{path}: can't be written: {error.strerror}; free some space or write elsewhere") from None
+        raise _WriteError(output, f"{_reason(error)}; free some space or write elsewhere") from None
+
+
+@contextmanager
+def _standing_in(partial: Path, output: Path) -> Iterator[None]:
+    """Writers that were handed `partial` know no other name, so their failures are told here as the output's."""
+    try:
+        yield
+    except _WriteError as error:
+        if error.output is None or Path(error.output).is_relative_to(partial):
+            raise _WriteError(output, error.problem) from None
+        raise
+
+
+def write_scratch(path: Path, contents: bytes) -> None:
+    """Write a file in the system's temporary folder, which may be full when the output's disk is not."""
+    try:
+        path.write_bytes(contents)
+    except OSError as error:
+        problem = f"{_reason(error)} in the temporary folder; free some space there, or set TMPDIR"
+        raise _WriteError(None, problem) from None
 
 
 def _refuse_folder(path: Path) -> None:
@@ -92,19 +127,20 @@ def output_path(path: Path) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` only if the block succeeds."""
     _refuse_folder(path)
     if path.exists() and not path.is_file():
-        yield path  # a device or a pipe can't be replaced
+        with _write_errors(path):
+            yield path  # a device or a pipe can't be replaced
         return
     target = path.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     with removed_if_stopped(partial):
         try:
-            with _write_errors(path):
+            with _write_errors(path), _standing_in(partial, path):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 partial.touch()
                 yield partial
                 partial.replace(target)
         finally:
-            if partial.exists():
+            with suppress(OSError):  # it may never have been made
                 partial.unlink()
 
 
@@ -115,8 +151,9 @@ def open_output(path: Path | None) -> Iterator[IO[Any]]:
     An ending such as `.gz` compresses it.
     """
     if path is None or path == STANDARD_STREAM:
-        yield sys.stdout
-        sys.stdout.flush()
+        with _write_errors("standard output"):
+            yield sys.stdout
+            sys.stdout.flush()
         return
     if ending(path) in _NOT_TEXT:
         raise VarclassError(f"{path}: this output is text, not {ending(path)}; give it another ending, such as .tsv")
@@ -161,7 +198,8 @@ def output_folder(path: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
     with _write_errors(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         with scratch_folder(target if target.exists() else target.parent, f".{target.name}.", ".partial") as partial:
-            yield Path(partial)
+            with _standing_in(Path(partial), path):
+                yield Path(partial)
             with uninterrupted():
                 target.mkdir(exist_ok=True)
                 for file in Path(partial).iterdir():

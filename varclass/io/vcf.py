@@ -13,7 +13,7 @@ import pysam
 from varclass.errors import VarclassError
 from varclass.genome.consensus import DELETED, ROWS, Pile
 from varclass.io.fasta import Record
-from varclass.io.files import open_input, read_whole
+from varclass.io.files import open_input, read_whole, write_scratch
 from varclass.io.htslib import htslib_errors
 from varclass.io.tables import read_lines
 
@@ -22,8 +22,7 @@ from varclass.io.tables import read_lines
 def _open_variants(path: Path) -> Iterator[pysam.VariantFile]:
     """Unpacked first, since pysam reads bgzip but not gzip."""
     with tempfile.NamedTemporaryFile() as plain:
-        plain.write(read_whole(path))
-        plain.flush()
+        write_scratch(Path(plain.name), read_whole(path))
         with pysam.VariantFile(plain.name) as variants:
             yield variants
 
