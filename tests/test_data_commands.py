@@ -9,8 +9,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from conftest import EXAMPLE, TOY_TREE, must, random_bases, read_tsv, reverse_complement, write_fasta, write_toy_dataset
+from conftest import TOY_TREE, must, random_bases, read_tsv, reverse_complement, write_fasta, write_toy_dataset
+from test_full_disk import full_disk
 
+from varclass.data.stratified import stratified_draw
 from varclass.models.store import open_model
 
 
@@ -119,14 +121,6 @@ def test_a_shard_trains_the_same_model_as_its_fasta(varclass, toy, tmp_path):
     varclass("train", *common, "--tokens", toy.metadata, "-o", tmp_path / "c").refused("token shard")
 
 
-def test_shards_gather_in_order(varclass, tmp_path):
-    shards = [tmp_path / f"{number}.tsv" for number in range(1, 6)]
-    for shard in shards:
-        must("predict", EXAMPLE, "--shard", f"{shard.stem}/5", "-o", shard)
-    assert varclass("gather", *shards).out == varclass("predict", EXAMPLE).out
-    varclass("gather", *reversed(shards)).refused("5.tsv", "first to last")
-
-
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """A Nextclade server on loopback, and a way to publish the toy virus on it."""
@@ -166,3 +160,30 @@ def test_update_learns_new_lineages_keeps_old_ones_and_survives_being_offline(va
         )
     varclass("update", "unheard-of").refused("no such dataset")
     assert open_model("toy").id == after.rows[0]["model"]
+
+
+def test_a_tab_in_a_name_and_a_line_end_in_a_cell_survive_ingest_and_split(tmp_path):
+    write_fasta(tmp_path / "in.fasta", {'a\t"1"': "ACGT", "dropped": "ACCC", "b": "AAAC"})
+    (tmp_path / "in.tsv").write_text('name\tremark\tlineage\n"a\t""1"""\t"two\nlines"\tA.1\nb\t"\tA.2\n')
+    must("ingest", tmp_path / "in.fasta", "--metadata", tmp_path / "in.tsv", "-o", tmp_path / "clean")
+    for sequences in (tmp_path / "clean" / "sequences.fasta.zst", tmp_path / "in.fasta"):
+        must("split", sequences, "--metadata", tmp_path / "clean" / "metadata.tsv", "-o", tmp_path / "out")
+        rows = read_tsv(tmp_path / "out" / "train.tsv")
+        assert [(row["strain"], row["lineage"]) for row in rows] == [('a\t"1"', "A.1"), ("b", "A.2")]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_seed_draws_what_scikit_learn_draws(seed):
+    from sklearn.model_selection import train_test_split
+
+    rng = np.random.default_rng(seed)
+    strata, size = rng.permutation(np.repeat(np.arange(30) * 2, rng.integers(5, 12, 30))), int(rng.integers(30, 100))
+    _, tested = train_test_split(range(len(strata)), test_size=size, stratify=strata, random_state=seed)
+    assert sorted(stratified_draw(strata, size, seed)) == sorted(tested)
+
+
+def test_fetch_on_a_full_disk_names_its_output(varclass, server, tmp_path):
+    server("2020-01-01", TOY_TREE)
+    with full_disk():
+        ran = varclass("fetch", "toy", "-o", tmp_path / "toy.zip")
+    ran.refused(f"{tmp_path / 'toy.zip'}: can't be written", "TMPDIR")

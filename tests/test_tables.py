@@ -1,14 +1,21 @@
+import csv
 import io
+import tracemalloc
 import zipfile
 
+import numpy as np
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from varclass.errors import VarclassError
 from varclass.io import files
 from varclass.io.dates import clean_dates
+from varclass.io.digest_index import DigestIndex, key_digest
 from varclass.io.metadata import Metadata
 from varclass.io.tables import read_table
+from varclass.io.tsv import tsv_rows
 
 
 def workbook(path, edit):
@@ -120,4 +127,56 @@ def test_headers_find_their_metadata(tmp_path):
     assert metadata.find("OM263444 |Severe acute, complete genome").label == "XBB"
     assert metadata.find("blank").label == ""
     assert (metadata.find("twice"), metadata.find("nobody")) == ("conflicting_labels", "no_metadata")
-    assert "61" not in str(metadata.entries)
+    assert "61" not in str(list(metadata.entries))
+
+
+def tsv_cells(path, text):
+    path.write_bytes(text.encode())
+    return [[row.cells[name] for name in "abc"] for row in read_table(path, {"a": ["a"]}, {"b": ["b"], "c": ["c"]})]
+
+
+@pytest.mark.parametrize("cell", ["x\ty", "x\ny", "x\r\n\r\ny", 'x\t"y"\nz', 'x"\n"y', 'x\n""\ny', "x\t\t\t\ty"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_quoted_tsv_cell_is_read_whole(tmp_path, cell, quoting):
+    rows = [[cell, "1", "2"], ["", cell, "4"], ["5", "", cell], ["x\ny", "x\ny", "6"], ["7", "8", "9"]]
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", quoting=quoting).writerows([["a", "b", "c"], *rows])
+    assert tsv_cells(tmp_path / "t.tsv", text.getvalue()) == rows
+
+
+def test_a_quoted_tsv_heading_may_have_two_lines(tmp_path):
+    assert tsv_cells(tmp_path / "t.tsv", 'A title\na\t"any\nremark"\tb\tc\n1\t"x\ny"\t2\t3\n') == [["1", "2", "3"]]
+
+
+BARE_CELLS = st.sampled_from(["x", '"x', 'x"', '"', 'x"y', '"x" y', '""x'])
+
+
+@settings(max_examples=400)
+@given(st.lists(st.lists(BARE_CELLS, min_size=3, max_size=3), min_size=1, max_size=5))
+def test_bare_quotation_marks_swallow_no_row_or_cell(rows):
+    assert list(tsv_rows(("\t".join(row) + "\n" for row in rows), 3)) == rows
+
+
+def test_a_quotation_mark_that_is_never_closed_leaves_short_rows_alone(tmp_path):
+    assert tsv_cells(tmp_path / "t.tsv", 'a\tb\tc\n"1\t2\n3\n4\t5" tube\n') == [
+        ['"1', "2", ""],
+        ["3", "", ""],
+        ["4", '5" tube', ""],
+    ]
+
+
+def test_a_key_whose_digest_ends_in_zero_is_found_and_the_first_row_wins():
+    keys = [str(number) for number in range(2000)]
+    assert any(key_digest(key).endswith(b"\0") for key in keys)
+    index = DigestIndex(bytearray(b"".join(map(key_digest, [*keys, "", *keys]))), np.zeros(4001))
+    assert [index.find(key) for key in (*keys, "", "absent")] == [*range(2000), None, None]
+
+
+def test_metadata_is_held_in_under_100_bytes_a_row(tmp_path):
+    rows = (f"hCoV-19/Simulated/{n}/2024\tEPI_ISL_{n}\tB.{n % 9}\t2024-03-{n % 28 + 1}\n" for n in range(10_000))
+    (tmp_path / "m.tsv").write_text("Virus name\tAccession ID\tlineage\tdate\n" + "".join(rows))
+    tracemalloc.start()
+    metadata = Metadata([tmp_path / "m.tsv"])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 100 * 10_000 and metadata.find("EPI_ISL_10")[2:4] == ("B.1", "2024-03-11")

@@ -1,4 +1,4 @@
-# From downloads to token shards.
+# From downloads to token shards. Each mem_mb covers 17 million rows of metadata: see docs/workflow.md.
 
 
 rule fetch:
@@ -31,7 +31,7 @@ rule ingest:
     conda:
         CPU_ENV
     resources:
-        mem_mb=8000,
+        mem_mb=4000,
         runtime=240,
     params:
         folder=subpath(output.account, parent=True),
@@ -73,7 +73,7 @@ rule tokenize:
         CPU_ENV
     threads: 1
     resources:
-        mem_mb=2000,
+        mem_mb=3000,
         runtime=120,
     params:
         shards=config["shards"],

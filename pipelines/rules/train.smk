@@ -43,7 +43,7 @@ rule evaluate:
         CPU_ENV
     threads: 2
     resources:
-        mem_mb=2000,
+        mem_mb=4000,
         runtime=60,
     params:
         folder=subpath(output.summary, parent=True),

@@ -1,4 +1,3 @@
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -32,14 +31,14 @@ def split(
     from varclass.io.files import output_folder
     from varclass.io.pango import read_aliases
 
-    labelled, day = open_labelled(inputs, metadata, label, twice=True), clean_dates([after], "--after")[after]
+    day = clean_dates([after], "--after")[after]
     if after and not day:
         raise VarclassError(f"--after {after}: is not a date; write it as YYYY-MM-DD")
     hierarchy = Hierarchy.of({}, PangoNames(read_aliases(aliases)) if aliases else None)
-    members = splitting.members_of(labelled)
+    members = splitting.Members(open_labelled(inputs, metadata, label, twice=True))
     held = splitting.labels_within(hold_out or (), members, hierarchy)
-    parts = splitting.split(members, test_share, rare, day, held, seed)
+    tested = splitting.split(members, test_share, rare, day, held, seed)
+    parts = (splitting.TEST if is_tested else splitting.TRAIN for is_tested in tested)
     with output_folder(output, [*inputs, *(metadata or ())]) as folder:
-        write_parts(labelled, parts, folder, (splitting.TRAIN, splitting.TEST))
-    sizes = Counter(parts)
-    tell(f"{labelled.summary()}: {sizes[splitting.TRAIN]:,} to train on, {sizes[splitting.TEST]:,} to test on")
+        write_parts(members.read_again(inputs), parts, folder, (splitting.TRAIN, splitting.TEST))
+    tell(f"{members.summary}: {(~tested).sum():,} to train on, {tested.sum():,} to test on")

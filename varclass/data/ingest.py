@@ -45,7 +45,7 @@ def ingest(
 
 
 def write_parts(
-    pairs: Iterable[tuple[Record, Entry]], parts: Sequence[str], folder: Path, names: Sequence[str]
+    pairs: Iterable[tuple[Record, Entry]], parts: Iterable[str], folder: Path, names: Sequence[str]
 ) -> None:
     """Write each genome to the files of its part."""
     with ExitStack() as stack:

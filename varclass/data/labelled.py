@@ -48,7 +48,7 @@ class LabelledRecords:
         sequences, metadata = ", ".join(map(str, self._sequences)), self._metadata
         if set(self.outcomes) != {"no_metadata"}:
             return f"{metadata.source}: no record of {sequences} is usable ({self.summary()}); check the label column"
-        example = metadata.entries[0].name if metadata.entries else ""
+        example = metadata.first_name
         return (
             f"{sequences}: no header matches a row of {metadata.source} ({header[:60]!r} against {example[:60]!r}); "
             "give the metadata that belongs to these sequences"
