@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING, Any
 from varclass import __version__
 from varclass.core.settings import TrainingSettings
 from varclass.core.snapshot import Snapshot
+from varclass.errors import VarclassError
 from varclass.io.files import checksum
 from varclass.models.model_file import CHECKPOINT, ModelFile, read_model, write_model
 
 if TYPE_CHECKING:
     from varclass.core.task import Task
     from varclass.core.trainer import Trainer
+
+
+_DELETE_IT = "delete this checkpoint, and the same command will train afresh"
 
 
 def _silent(_: Any) -> None:
@@ -55,8 +59,6 @@ class Job:
 
 def fit(job: Job, task: "Task", start: Callable[[], "Trainer"]) -> "Trainer":
     """Train from the job's checkpoint if it left one, and otherwise from `start()`."""
-    from varclass.core.trainer import Trainer
-
     path = job.checkpoint
     if path is None:
         trainer = start()
@@ -65,9 +67,9 @@ def fit(job: Job, task: "Task", start: Callable[[], "Trainer"]) -> "Trainer":
     # A training may resume on another day or device, but not with other data or settings.
     identity = [job.provenance() | {"trained": ""}, asdict(job.settings) | {"device": ""}]
     fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-    saved = read_model(path) if path.exists() else None
+    saved = read_model(path, _DELETE_IT) if path.exists() else None
     if saved and saved.document.get("fingerprint") == fingerprint:
-        trainer = Trainer.resume(snapshot_of(saved), job.settings)
+        trainer = _resume(path, saved, job.settings)
         job.on_message(f"Resuming from {path} at step {trainer.step}, with {len(trainer.network.heads)} heads")
     else:
         if saved:
@@ -79,6 +81,23 @@ def fit(job: Job, task: "Task", start: Callable[[], "Trainer"]) -> "Trainer":
         write_model(path, ModelFile(CHECKPOINT, document, snapshot.arrays))
 
     trainer.run(task, job.on_check, save)
+    return trainer
+
+
+def _resume(path: Path, saved: ModelFile, settings: TrainingSettings) -> "Trainer":
+    """A digest shows only that the file is as it was written, and not that training can go on from it."""
+    import torch
+
+    from varclass.core.trainer import Trainer
+    from varclass.models.checkpoint import check_resumed
+
+    try:
+        trainer = Trainer.resume(snapshot_of(saved), settings)
+        check_resumed(trainer, snapshot_of(saved))
+    except torch.cuda.OutOfMemoryError:
+        raise  # a RuntimeError, but no fault of the checkpoint's
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+        raise VarclassError(f"{path}: is damaged, as its contents are malformed; {_DELETE_IT}") from None
     return trainer
 
 

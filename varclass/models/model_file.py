@@ -19,6 +19,7 @@ from varclass.io.files import output_path
 FORMAT_VERSION = 1
 CHECKPOINT = "checkpoint"  # the one kind that can't classify
 _HEADER_KEY = "varclass"
+_MAX_DEPTH = 50  # far more than a model has, and far less than would overflow the stack of any code that walks it
 
 
 @dataclass(frozen=True)
@@ -64,20 +65,32 @@ def write_model(path: Path, model: ModelFile) -> None:
         partial.write_bytes(save(arrays, {_HEADER_KEY: json.dumps(header, separators=(",", ":"))}))
 
 
-def read_model(path: Path) -> ModelFile:
+def read_model(path: Path, remedy: str = "copy it again or retrain it") -> ModelFile:
     if not path.is_file():
         raise VarclassError(f"{path}: no such model; give a model file, or a name that `varclass update` made")
-    damaged = VarclassError(f"{path}: is not a varclass model, or is damaged; copy it again or retrain it")
+    damaged = VarclassError(f"{path}: is not a varclass model, or is damaged; {remedy}")
     try:
         with safe_open(path, "numpy") as stored:
             header = json.loads(stored.metadata()[_HEADER_KEY])
+            _check_depth(header)
             if header["format"] > FORMAT_VERSION:
                 raise VarclassError(f"{path}: model format {header['format']} is too new; upgrade varclass to open it")
             names = stored.keys()
             model = ModelFile(header["kind"], header["document"], {name: stored.get_tensor(name) for name in names})
-            intact = model.digest == header["digest"]
+            intact = model.digest == header["digest"] and isinstance(model.document["name"], str)
+    except RecursionError:
+        raise VarclassError(f"{path}: is damaged, as its JSON nests too deep; {remedy}") from None
     except (SafetensorError, OSError, KeyError, TypeError, ValueError):
         raise damaged from None
     if not intact:
         raise damaged
     return model
+
+
+def _check_depth(header: Any) -> None:
+    level = [header]
+    for _ in range(_MAX_DEPTH):
+        contents = (one.values() if type(one) is dict else one for one in level)
+        level = [child for children in contents for child in children if type(child) in (dict, list)]
+    if level:
+        raise RecursionError
