@@ -42,16 +42,16 @@ def predict(
 
     refuse_overwrite(output, [*inputs, *(mask or ()), model_path(model)])
     number, shards = (1, 1) if shard is None else options.parse_shard(shard)
-    opened, thresholds, form = open_model(model), options.parse_qc(qc), form or format_of(output)
+    opened, thresholds, chosen = open_model(model), options.parse_qc(qc), form or format_of(output)
     classifier = genome_classifier(opened, device, min_confidence, thresholds)
     records = read_genomes(inputs, reference_text(opened), mask or (), min_depth)
     # `gather` joins only TSV, and the other formats have readers that expect exactly their columns.
-    run = Run(opened.digest, [__version__, min_confidence, thresholds]) if shard and form == "tsv" else None
+    run = Run(opened.digest, [__version__, min_confidence, thresholds]) if shard and chosen == "tsv" else None
     results = map_batches(classifier, take_shard(run.watch(records) if run else records, number, shards), threads)
     shown = counted(results, "genomes", shown=bool(output) or not sys.stdout.isatty())
     if run:
         write_result_shard(shown, output, number, shards, run)
     else:
-        write_results(shown, output, form, max_ambig)
+        write_results(shown, output, chosen, max_ambig)
     if warning := staleness(opened):
         tell(f"varclass: warning: {warning}")
