@@ -62,7 +62,8 @@ def _quoted_row(line: str, following: Iterator[str]) -> tuple[list[str], list[st
         closed, *more = _split("".join(parts))
         if not _QUOTED.fullmatch(closed):
             return [], []
-        *cells, last = [*cells, closed, *more]
+        cells += [closed, *more]
+        last = cells.pop()
     return [_unquoted(cell) for cell in (*cells, last)], own
 
 

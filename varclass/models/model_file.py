@@ -1,5 +1,6 @@
 """The model file: safetensors arrays, and one JSON document in their header. Loading it runs no code."""
 
+import gc
 import hashlib
 import json
 from collections.abc import Iterator
@@ -90,7 +91,6 @@ def read_model(path: Path, remedy: str = "copy it again or retrain it") -> Model
 def _check_depth(header: Any) -> None:
     level = [header]
     for _ in range(_MAX_DEPTH):
-        contents = (one.values() if type(one) is dict else one for one in level)
-        level = [child for children in contents for child in children if type(child) in (dict, list)]
+        level = gc.get_referents(*level)  # the items of its lists and dicts, without a slow loop in Python
     if level:
         raise RecursionError
