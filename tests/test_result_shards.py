@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from conftest import EXAMPLE, must, read_tsv, write_fasta
 
-from varclass.io.results import Result, write_tsv
+from varclass.io.results import COLUMNS, Result, cells_of, write_tsv
 from varclass.models.model_file import ModelFile, read_model, write_model
 from varclass.models.store import BUNDLED_MODEL
 
@@ -37,7 +37,7 @@ def test_a_shard_is_a_plain_table_with_one_more_column(varclass, shards):
     rows = read_tsv(shards[1])
     assert [row.pop("shard").split()[0] for row in rows] == ["2/3"] * 8
     assert rows == varclass("predict", EXAMPLE).rows[1::3]
-    assert pd.read_csv(shards[1], sep="\t").shape == (8, len(Result._fields) + 1)
+    assert pd.read_csv(shards[1], sep="\t").shape == (8, len(COLUMNS) + 1)
 
 
 def test_missing_repeated_and_reordered_shards_are_refused(varclass, shards, tmp_path):
@@ -88,15 +88,15 @@ def test_an_empty_shard_and_a_name_with_a_tab(varclass, tmp_path):
 
 def test_other_formats_keep_their_columns_and_are_not_gathered(varclass, tmp_path):
     must("predict", EXAMPLE, "--shard", "1/1", "-o", tmp_path / "1.csv")
-    assert (tmp_path / "1.csv").read_text("utf-8-sig").startswith(",".join(Result._fields) + "\n")
+    assert (tmp_path / "1.csv").read_text("utf-8-sig").startswith(",".join(COLUMNS) + "\n")
     varclass("gather", tmp_path / "1.csv").refused("1.csv", "--format tsv")
 
 
 def test_tables_without_a_shard_column_are_gathered_and_compared_by_whole_rows(varclass, tmp_path):
-    results = [Result(name, "B") for name in ("two\nlines", "a\ttab", "plain")]
+    results = [cells_of(Result(name, "B")) for name in ("two\nlines", "a\ttab", "plain")]
     for name, rows in (("1", results[::2]), ("2", results[1::2]), ("whole", results)):
         with (tmp_path / name).open("w", newline="") as handle:
-            write_tsv(handle, Result._fields, rows)
+            write_tsv(handle, COLUMNS, rows)
     ran = varclass("gather", tmp_path / "1", tmp_path / "2")
     assert ran.out == (tmp_path / "whole").read_text() and "no shard column" in ran.err
     varclass("gather", tmp_path / "2", tmp_path / "1").refused("too few rows")

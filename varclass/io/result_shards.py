@@ -16,7 +16,7 @@ from isal.isal_zlib import crc32
 from varclass.errors import VarclassError
 from varclass.io.fasta import Record
 from varclass.io.files import display_name, open_input, open_output
-from varclass.io.results import Result, tsv_line, write_tsv
+from varclass.io.results import COLUMNS, Result, cells_of, tsv_line, write_tsv
 from varclass.io.tables import read_lines
 from varclass.io.tsv import tsv_rows
 
@@ -44,21 +44,22 @@ class Run:
 
 def write_result_shard(results: Iterable[Result], path: Path | None, number: int, shards: int, run: Run) -> None:
     place, remaining = f"{number}/{shards}", iter(results)
-    digest = hashlib.sha256(tsv_line(Result._fields).encode())
+    digest = hashlib.sha256(tsv_line(COLUMNS).encode())
 
     def seal() -> str:
         return f"{place} {run} sum={digest.hexdigest()[:_DIGEST_LETTERS]}"
 
     def rows(result: Result | None) -> Iterator[tuple[object, ...]]:
         while result:
-            digest.update(tsv_line(result).encode())
+            cells = cells_of(result)
+            digest.update(tsv_line(cells).encode())
             following = next(remaining, None)
-            yield *result, place if following else seal()
+            yield *cells, place if following else seal()
             result = following
 
     with open_output(path) as handle:
         first = next(remaining, None)
-        write_tsv(handle, (*Result._fields, _HEADING if first else seal()), rows(first))
+        write_tsv(handle, (*COLUMNS, _HEADING if first else seal()), rows(first))
 
 
 class _Shard:

@@ -86,16 +86,12 @@ def fit(job: Job, task: "Task", start: Callable[[], "Trainer"]) -> "Trainer":
 
 def _resume(path: Path, saved: ModelFile, settings: TrainingSettings) -> "Trainer":
     """A digest shows only that the file is as it was written, and not that training can go on from it."""
-    import torch
-
     from varclass.core.trainer import Trainer
     from varclass.models.checkpoint import check_resumed
 
     try:
         trainer = Trainer.resume(snapshot_of(saved), settings)
         check_resumed(trainer, snapshot_of(saved))
-    except torch.cuda.OutOfMemoryError:
-        raise  # a RuntimeError, but no fault of the checkpoint's
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError):
         raise VarclassError(f"{path}: is damaged, as its contents are malformed; {_DELETE_IT}") from None
     return trainer
