@@ -8,7 +8,17 @@ from hypothesis import strategies as st
 
 from varclass.genome import bases
 from varclass.genome.align.aligner import Aligner, Outcome
-from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, KIND, MISSING, SUBSTITUTION, apply_events
+from varclass.genome.events import (
+    AMBIGUOUS,
+    DELETION,
+    INSERTION,
+    KIND,
+    MISSING,
+    SUBSTITUTION,
+    Genomes,
+    apply_events,
+    tidy,
+)
 from varclass.genome.notation import describe
 from varclass.genome.proteins import Translator
 from varclass.genome.reference import AlignmentRules, Gene, Reference
@@ -70,6 +80,7 @@ def test_the_score_matches_a_full_dynamic_programme(edits):
     assert 3 * columns - 4 * len(substituted) - 6 * gaps == slow.score(TEXT, sequence)
 
 
+@pytest.mark.slow
 @given(st.lists(EDITS, min_size=1, max_size=4))
 def test_cached_stretches_match_fresh_ones(edit_lists):
     # These share a deletion and differ by a base beside it, in more ways than there are slots to remember them.
@@ -175,3 +186,27 @@ def test_deletions_frame_shifts_and_stops():
     assert effect(314, 1, "A") == ["S:W5*", "", "", "S:W5*"]
     assert effect(316, 1, "") == ["", "", "S:7-9", ""]
     assert effect(316, 1, "N") == ["", "", "", ""]
+
+
+def test_a_frame_shift_ends_at_the_indel_that_restores_the_frame():
+    text = TEXT[:300] + "ATGGAGTTCAGATGGCACCTGAAACGTATCGACTGTGCATAA" + TEXT[342:]  # M E F R W H L K R I D C A *
+    genes = (Gene("S", ((300, 342),)),)
+    assert proteins(edited(text, [(310, 1, ""), (331, 2, "")]), text, genes)[2] == "S:5-11"
+
+
+def test_an_insertion_shifts_the_frame_unless_its_length_is_unsure():
+    translate = Translator(Reference("", REFERENCE.sequence, (Gene("S", ((300, 327),)),)))
+    genomes = Genomes.of([np.array([[INSERTION, 310, 310, base]]) for base in bases.encode("CN")])
+    assert translate(genomes).frame_shifts == ["S:5-9", ""]
+
+
+def test_a_deletion_on_either_side_of_ns_is_missing():
+    for run in ([[DELETION, 5, 8, 0], [MISSING, 8, 20, bases.N]], [[MISSING, 5, 17, bases.N], [DELETION, 17, 20, 0]]):
+        tidied = np.empty((2, 4), np.int32)
+        assert tidied[: tidy(np.array(run, np.int32), tidied)].tolist() == [[MISSING, 5, 20, bases.N]]
+
+
+def test_fifty_bases_are_enough_and_one_foreign_character_in_twenty_is_borne():
+    records = (TEXT[:49], TEXT[:50], TEXT[:190] + "E" * 10, TEXT[:189] + "E" * 11)
+    outcomes = ALIGNER([one.encode() for one in records]).outcomes.tolist()
+    assert outcomes == [Outcome.TOO_SHORT, Outcome.FORWARD, Outcome.FORWARD, Outcome.NOT_NUCLEOTIDES]

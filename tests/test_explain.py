@@ -9,6 +9,9 @@ from conftest import EXAMPLE, read_tsv
 
 import varclass as api
 from varclass.genome.align.aligner import Aligner
+from varclass.genome.changes import events_of
+from varclass.io.results import Result
+from varclass.lineage.explainer import LineageExplainer
 from varclass.lineage.model import LineageModel
 from varclass.models.store import open_model
 
@@ -80,6 +83,7 @@ def test_lineage_prints_ancestry_and_defining_changes(varclass):
     varclass("lineage", "ZZZ.9").refused("ZZZ.9")
 
 
+@pytest.mark.slow
 def test_the_models_report_and_tree(varclass, toy, tmp_path):
     from skbio import TreeNode
 
@@ -87,3 +91,24 @@ def test_the_models_report_and_tree(varclass, toy, tmp_path):
     assert all(word in (tmp_path / "m.html").read_text() for word in ("Head 0", "Temperature", "Without it", "Genes"))
     tip = TreeNode.read(str(tmp_path / "t.nwk")).find("A.1.2")
     assert (tip.parent.name, tip.length) == ("A.1", 3)
+
+
+def test_the_runner_up_is_no_descendant_and_the_parent_is_a_rival_too(genome, bundled):
+    why = api.load().explain(SeqRecord(Seq(genome("JN.1")), id="JN.1"))
+    rivals = {margin.against: margin.rival for margin in why.margins}
+    assert not bundled.hierarchy.descends(rivals["runner_up"], [why.explained])
+    assert rivals["parent"] == bundled.hierarchy.ancestry(why.explained)[1]
+
+
+def test_a_change_that_the_lineage_lost_is_found_by_its_absence(bundled):
+    explain = LineageExplainer(LineageModel(open_model(None)))
+    lineage = next(number for number in range(len(bundled.facts)) if len(bundled.defining(number)[1]))
+    name = bundled.hierarchy.names[lineage]
+
+    def states_of_losses(founded):
+        events = events_of(bundled.tree.keys[bundled.tokens_of(bundled.facts[founded].founder)])
+        defining = explain(Result("genome", name), events).defining
+        return {change.state for change in defining if change.name.startswith("loss of")}
+
+    assert "found" in states_of_losses(lineage)
+    assert states_of_losses(bundled.hierarchy.parents[lineage]) == {"reverted"}

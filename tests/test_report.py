@@ -71,6 +71,7 @@ def browse():
         yield open_and_try
 
 
+@pytest.mark.slow
 def test_the_report_in_a_browser(report, browse):
     page, alerts = browse(report / "report.html")
     assert alerts[:7] == [
@@ -88,6 +89,7 @@ def test_the_report_in_a_browser(report, browse):
     assert page.locator("section.page").count() == 31
 
 
+@pytest.mark.slow
 @needs_shared
 def test_a_report_on_real_genomes(browse, tmp_path):
     records = {}
@@ -156,6 +158,7 @@ def test_pangolin_format_and_max_ambig(varclass):
     }
 
 
+@pytest.mark.slow
 def test_multiqc_reads_both_files(report, tmp_path):
     options = (
         "--no-version-check",
@@ -259,6 +262,7 @@ def test_a_sample_type_is_a_control_only_if_it_says_so(tmp_path):
         SampleSheet(tmp_path / "s.csv")
 
 
+@pytest.mark.slow
 def test_a_run_without_a_call_needs_attention_and_a_blocked_file_stops_them_all(varclass, toy, tmp_path):
     (tmp_path / "out" / "tree.nwk").mkdir(parents=True)
     varclass("report", EXAMPLE, "--model", toy.model, "-o", tmp_path / "out").refused("tree.nwk", "folder")
