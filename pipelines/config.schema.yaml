@@ -47,6 +47,7 @@ properties:
       steps: {type: integer, minimum: 1}
       heads: {type: integer, minimum: 1, maximum: 64}
       growth: {enum: [task, paper]}
+      batch_size: {type: integer, minimum: 1, maximum: 8192}
       device: {enum: [auto, cpu, cuda], default: auto}
       seed: *seed
   run:

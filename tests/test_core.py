@@ -5,6 +5,8 @@ import pytest
 import torch
 
 from varclass.core import ddcl, residual
+from varclass.core.dense import predict_scores
+from varclass.core.device import move
 from varclass.core.inference import FrozenNetwork
 from varclass.core.network import Network, Tokens
 from varclass.core.settings import Architecture
@@ -42,11 +44,17 @@ def random_residual(seed, size=32):
 def test_probes_match_eigh(seed):
     matrix = random_residual(seed)
     start = torch.linalg.qr(torch.randn(32, 2, generator=torch.Generator().manual_seed(seed))).Q
-    major, minor = residual.settle_probes(matrix, start, steps=5000).T
+    major, minor = residual.settle_probes(matrix, start).T
     values, vectors = torch.linalg.eigh(matrix)
     assert residual.rayleigh(matrix, major) == pytest.approx(values[-1].item(), rel=1e-3)
     assert residual.rayleigh(matrix, minor) == pytest.approx(values[0].item(), rel=1e-3)
     assert min(abs(major @ vectors[:, -1]), abs(minor @ vectors[:, 0])) > 0.999
+
+
+def test_eigh_gives_the_largest_direction_first():
+    matrix = random_residual(0)
+    strengths = [residual.rayleigh(matrix, one) for one in residual.extreme_directions(matrix).T]
+    assert strengths == pytest.approx(torch.linalg.eigvalsh(matrix)[[-1, 0]].tolist(), rel=1e-4)
 
 
 def test_deflation_removes_the_captured_directions_only():
@@ -115,6 +123,26 @@ def test_compiled_inference_matches_torch(change, positions):
     np.testing.assert_allclose(votes.swapaxes(0, 1)[:, tokens.mask], expected[:, tokens.mask], atol=2e-4)
 
 
+@pytest.mark.parametrize("attention", ["learned", "uniform"])
+@pytest.mark.parametrize("positions", [False, True])
+def test_the_compiled_layers_gradients_match_autograd(attention, positions):
+    network, tokens = random_network(replace(ARCHITECTURE, attention=attention)), random_tokens(positions)
+    worth = torch.randn(4, 3, 9, 4) * tokens.mask[..., None]
+    plain = network(tokens)
+    results = []
+    for states, competitive in ((plain, network.competitive_loss(plain)), network.quick(tokens)):
+        loss = (states.centroids * worth).sum() + 20 * competitive
+        results.append([loss, *torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)])
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
+
+
+def test_compiled_class_scores_match_torch():
+    network, (ids, mask, _, _) = random_network(replace(ARCHITECTURE, features=0)), random_tokens()
+    arrays = ids.numpy(), mask.numpy()
+    expected = predict_scores(network, *arrays)
+    np.testing.assert_allclose(FrozenNetwork(snapshot(network)).class_scores(*arrays), expected, atol=2e-4)
+
+
 def test_inference_refuses_sizes_that_would_lead_it_out_of_bounds():
     stored, tokens = snapshot(random_network()), [part.numpy() for part in random_tokens()]
     with pytest.raises(ValueError, match="tokens"):
@@ -125,11 +153,26 @@ def test_inference_refuses_sizes_that_would_lead_it_out_of_bounds():
 
 
 def test_no_output_bypasses_the_heads():
-    network = random_network()
-    for head in network.heads:
-        head.readout.data.zero_()
-        head.offset.data.zero_()
-    assert not network.votes(network(random_tokens()).centroids).any()
+    """With one head's prototypes all alike, no token can reach the outputs but through the other."""
+    network, tokens = random_network(ranks=[(4, 4)]), random_tokens()
+
+    def variation():
+        return network.votes(network(tokens).centroids).sum(0)[tokens.mask].std(0).max()
+
+    network.heads[0].prototypes.data[:] = 1
+    assert variation() > 0.01
+    network.heads[1].prototypes.data[:] = 1
+    assert variation() < 1e-5
+
+
+@pytest.mark.parametrize("index", [1, 3])
+def test_a_silenced_head_tells_no_token_from_another(index):
+    network, tokens = random_network(), random_tokens()
+    whole = network(tokens)
+    silenced = network.silence(network.heads[index], tokens, whole).centroids[:, tokens.mask]
+    assert silenced[index].std(0).max() < 1e-6 < whole.centroids[index, tokens.mask].std(0).min()
+    assert torch.equal(silenced[0], whole.centroids[0, tokens.mask])
+    assert not torch.equal(silenced[3], whole.centroids[3, tokens.mask])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -137,4 +180,4 @@ def test_gpu_agrees_with_cpu():
     network, tokens, gpu = random_network(), random_tokens(), torch.device("cuda")
     expected = network(tokens).centroids[:, tokens.mask]
     moved = Network.restore(snapshot(network.to(gpu))).to(gpu)
-    torch.testing.assert_close(moved(tokens.to(gpu)).centroids.cpu()[:, tokens.mask], expected, atol=1e-3, rtol=0)
+    torch.testing.assert_close(moved(move(tokens, gpu)).centroids.cpu()[:, tokens.mask], expected, atol=1e-3, rtol=0)

@@ -30,7 +30,7 @@ def checkpoint(tmp_path_factory):
     """The one that a short training wrote on its way."""
     written = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("varclass.core.trainer._CHECKS_PER_CHECKPOINT", 1)
+        patch.setattr("varclass.core.trainer._CHECKPOINT_STEPS", 1)
         patch.setattr("varclass.models.job.write_model", lambda _, model: written.append(model))
         must(*TRAIN, "-o", tmp_path_factory.mktemp("training") / "model")
     return written[-1]
@@ -60,6 +60,8 @@ FAULTS = {
     "trace of numbers": lambda core, _: core.update(trace=[1]),
     "heads forgotten": lambda core, _: core["growth"]["layers"][0].update(heads=[]),
     "energy as text": lambda core, _: core["growth"]["layers"][0]["heads"][0].update(energy="high"),
+    "unknown phase": lambda core, _: core["growth"].update(phase="dreaming"),
+    "schedule as text": lambda core, _: core["schedule"].update(measured_at="150"),
     "short covariance": shorten("growth.covariance.0"),
     "short moment": shorten("optimiser.embedding.exp_avg"),
 }

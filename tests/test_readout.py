@@ -7,11 +7,11 @@ from varclass.genome.changes import events_of, key_bases
 from varclass.genome.events import AMBIGUOUS, DELETION, MISSING, SUBSTITUTION, Genomes, LabelledGenome, lay_over
 from varclass.lineage.model import LineageModel
 from varclass.lineage.readout import ABSENT, SEEN, UNKNOWN, observe
-from varclass.lineage.scheme.from_genomes import Labels
-from varclass.lineage.simulate.damage import damaged_at_random, overwrite
+from varclass.lineage.scheme.labels import Labels
+from varclass.lineage.simulate.damage import BACKFILL, CONTAMINATION, damaged_at_random, overwrite
 from varclass.lineage.simulate.genomes import Simulator
 from varclass.lineage.tokens import TokenSettings, VariantTokeniser, variant_kmers
-from varclass.lineage.train import task as task_module
+from varclass.lineage.train.examples import Examples
 from varclass.lineage.train.task import LineageTask, untrained_outputs
 from varclass.lineage.train.voting import as_tokens, cast_votes
 from varclass.models.store import open_model
@@ -24,8 +24,8 @@ def model():
 
 def damaged_genomes(scheme, count, seed=0):
     rng, simulator = np.random.default_rng(seed), Simulator(scheme)
-    genomes = [simulator.genome(simulator.haplotype(rng), rng) for _ in range(count + 1)]
-    return Genomes.of([damaged_at_random(one, genomes[-1], scheme.reference, rng)[0] for one in genomes[:-1]])
+    genomes = Genomes.of([simulator.genome(simulator.haplotype(rng), rng) for _ in range(count)])
+    return damaged_at_random(genomes, scheme.reference, rng)[0]
 
 
 def test_scores_match_a_plain_sum_over_each_haplotype(model):
@@ -66,16 +66,14 @@ def test_only_a_base_that_was_read_counts_against_a_change(bundled):
         assert (observe(Genomes.of([np.array(one) for one in genomes]), tree).states[token] == state).all()
 
 
-def test_the_compiled_gradient_matches_finite_differences(toy, monkeypatch):
+def test_the_compiled_gradient_matches_finite_differences(toy):
     scheme = LineageModel(open_model(toy.model)).scheme
-    task = LineageTask(VariantTokeniser(scheme, TokenSettings()), [], [])
+    task = LineageTask(VariantTokeniser(scheme, TokenSettings()), Examples(scheme, [], []))
     batch, rng = task.batch(0, 32, np.random.default_rng(0)), np.random.default_rng(1)
-    batch = batch._replace(targets=batch.targets._replace(false=None))
     outputs = torch.tensor(
         rng.uniform(0.2, 1.5, untrained_outputs(batch).shape), dtype=torch.float32, requires_grad=True
     )
-    monkeypatch.setattr(task_module, "total_outputs", lambda *_: outputs)
-    task.score(None, None, batch).loss.backward()
+    task.compiled_loss(outputs, batch.targets)[0].backward()
     for _ in range(4):
         direction = np.float32(0.02) * rng.standard_normal(outputs.shape, np.float32)
         up, down = (
@@ -100,6 +98,20 @@ def test_overwriting_matches_editing_the_aligned_bases(bundled):
         assert ((actual == expected) | ((expected == 0) & (actual == 15))).all()
 
 
+def test_the_stretches_marked_false_are_those_that_were_overwritten(bundled):
+    rng, simulator, reference = np.random.default_rng(0), Simulator(bundled), bundled.reference
+    whole = Genomes.of([simulator.genome(simulator.haplotype(rng), rng) for _ in range(60)])
+    genomes, false = damaged_at_random(whole, reference, rng)
+    assert set(false.kinds) == set(range(5))
+    for index, kind in enumerate(false.kinds):
+        cuts = false.cuts[false.offsets[index] : false.offsets[index + 1]]
+        donor = whole[(index - 1) % 60] if kind == CONTAMINATION else whole[0][:0]
+        expected, actual = reference.sequence.copy(), reference.sequence.copy()
+        lay_over(expected, overwrite(whole[index], donor, cuts, len(reference)))
+        lay_over(actual, genomes[index])
+        assert ((actual == expected) | (actual == 15)).all() and bool(len(cuts)) <= (kind in (BACKFILL, CONTAMINATION))
+
+
 @pytest.mark.parametrize("k", [3, 8])
 def test_a_token_is_its_change_between_reference_flanks(toy, k):
     from varclass.genome.bases import decode
@@ -113,8 +125,10 @@ def test_a_token_is_its_change_between_reference_flanks(toy, k):
 
 
 def test_an_old_label_allows_descendants_named_later(bundled):
+    labels = Labels(bundled)
+
     def allowed(as_of):
-        column = Labels(bundled).allowed([LabelledGenome(None, "JN.1", as_of)])[:, 0]
+        column = labels.allowed(*labels.numbered([LabelledGenome(None, "JN.1", as_of)]))[:, 0]
         return {bundled.hierarchy.names[lineage] for lineage in bundled.haplotypes.lineages[column]}
 
     assert allowed("") == {"JN.1"}

@@ -93,7 +93,7 @@ def test_carrying_on_names_a_haplotype_that_genomes_had_shown(varclass, toy, tmp
     (tmp_path / "old.tsv").write_text("strain,lineage\n" + "".join(f"simulated-0-{n},A\n" for n in (1, 2, 3)))
     older = write_toy_dataset(tmp_path / "older", {"A": {"A.1": {}}})
     labelled = ("--sequences", tmp_path / "a3.fasta", "--metadata", tmp_path / "old.tsv")
-    must("train", "--dataset", older, *labelled, "-o", tmp_path / "old", *QUICK)
+    must("train", "--dataset", older, *labelled, "--from-scratch", "-o", tmp_path / "old", *QUICK)
     must("train", "--from", tmp_path / "old", "--dataset", toy.dataset, "-o", tmp_path / "new", *QUICK)
     old, new = (
         varclass("predict", tmp_path / "a3.fasta", "--model", tmp_path / name).rows[0] for name in ("old", "new")

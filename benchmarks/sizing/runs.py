@@ -29,8 +29,8 @@ from varclass.lineage.scheme.from_genomes import learn_from
 from varclass.lineage.simulate.damage import Damage, damaged
 from varclass.lineage.simulate.runs import simulate_run
 from varclass.lineage.tokens import TokenSettings, VariantTokeniser
+from varclass.lineage.train.start import new_trainer
 from varclass.lineage.train.task import LineageTask, untrained_outputs
-from varclass.lineage.train.train import new_trainer
 from varclass.lineage.train.voting import cast_votes
 from varclass.models.job import Job, snapshot_of
 from varclass.parallel import map_labelled

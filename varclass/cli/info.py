@@ -12,6 +12,7 @@ def info(
     newick: Annotated[Path | None, typer.Option(help="Also write its lineages as a Newick tree.")] = None,
 ) -> None:
     """Describe a model: its size, how it grew, and what it was trained on."""
+    from varclass.core.history import STOPPING_CAUSES
     from varclass.io.files import refuse_overwrite
     from varclass.models.store import model_path, open_model
     from varclass.models.summary import summarise
@@ -33,6 +34,7 @@ def info(
         print(json.dumps(summary, indent=2))
         return
     provenance = summary["provenance"]
+    summary["stopped_by"] += f": {STOPPING_CAUSES[summary['stopped_by']]}"
     for name, value in (summary | {"trained": provenance["trained"]}).items():
         if not isinstance(value, dict | list) and value not in (None, ""):
             print(f"{name.replace('_', ' '):<18}{_show(value)}")

@@ -24,7 +24,10 @@ Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed and
 
 ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
 StartModel = Annotated[str | None, typer.Option("--from", help="Carry on from this model, pruning and regrowing it.")]
-Steps = Annotated[int | None, typer.Option(min=1, help="Training steps. [default: by the size of the data]")]
+Steps = Annotated[int | None, typer.Option(min=1, help="Training steps. [default: as many as the data needs]")]
+BatchSize = Annotated[
+    int | None, typer.Option(min=1, max=8192, help="Examples in a step. [default: by the task and the device]")
+]
 Heads = Annotated[int | None, typer.Option(min=1, max=64, help="Train a static model with this many heads.")]
 Growth = Annotated[GrowthSignal, typer.Option(help="The growth signal: weighted by the task's error, or the paper's.")]
 Prune = Annotated[bool, typer.Option(help="Remove heads whose energy stays low.")]

@@ -30,6 +30,7 @@ def train(
     seed: options.Seed = 0,
     threads: options.Threads = None,
     device: options.Device = "auto",
+    batch_size: options.BatchSize = None,
 ) -> None:
     """Train a text classifier from scratch. Run it again to resume after a stop."""
     from varclass.dense.text import read_labelled_texts, train_text
@@ -40,7 +41,7 @@ def train(
         return train_text(texts, labels, str(table), job, open_model(start) if start else None)
 
     rules = GrowthSettings(growth, heads, prune, grow_rank, grow_depth)
-    settings = TrainingSettings(steps or 0, seed=seed, device=device, growth=rules)
+    settings = TrainingSettings(steps or 0, batch_size=batch_size or 0, seed=seed, device=device, growth=rules)
     inputs = {"table": table, "from": model_path(start) if start else None}
     train_and_save(run, settings, output, inputs, {"text_column": text_column, "label_column": label_column}, threads)
 

@@ -49,6 +49,10 @@ def train(
     seed: options.Seed = 0,
     threads: options.Threads = None,
     device: options.Device = "auto",
+    batch_size: options.BatchSize = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Start from one untrained head, not from the bundled model's heads.")
+    ] = False,
 ) -> None:
     """Train a model on any mix of a tree, barcodes and labelled genomes. Run it again to resume after a stop."""
     from varclass.data.labelled import open_labelled
@@ -56,6 +60,8 @@ def train(
     from varclass.lineage.train.inputs import TrainingInputs, train_from_inputs
     from varclass.models.store import model_path, open_model
 
+    if start and from_scratch:
+        raise VarclassError("--from-scratch: can't be given with --from; leave one of them out")
     files = SchemeFiles(dataset, reference, annotation, barcodes, aliases, designations, clades)
     previous = open_model(start) if start else None
     plain = tokenizer == "kmer" or (previous is not None and previous.kind == "kmer")
@@ -68,8 +74,9 @@ def train(
             from varclass.dense.kmers import train_kmers
 
             return train_kmers(labelled, kmer_size, labelled.source, job, previous)
+        excluded, shards = exclude_lineage or (), tokens or ()
         given = TrainingInputs(
-            files, labelled, label, exclude_lineage or (), exclude_recombinants, kmer_size, previous, tokens or ()
+            files, labelled, label, excluded, exclude_recombinants, kmer_size, previous, shards, from_scratch
         )
         return train_from_inputs(given, job)
 
@@ -78,6 +85,5 @@ def train(
         inputs |= {f"{role} {number}": path for number, path in enumerate(paths or (), start=1)}
     choices = {"label": label, "exclude": exclude_lineage, "exclude_recombinants": exclude_recombinants, "k": kmer_size}
     rules = GrowthSettings(growth, heads, prune, grow_rank, grow_depth)
-    train_and_save(
-        run, TrainingSettings(steps or 0, seed=seed, device=device, growth=rules), output, inputs, choices, threads
-    )
+    settings = TrainingSettings(steps or 0, batch_size=batch_size or 0, seed=seed, device=device, growth=rules)
+    train_and_save(run, settings, output, inputs, choices | {"from_scratch": from_scratch}, threads)

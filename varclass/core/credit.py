@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from varclass.core.inference import OWN, VALUE, Trace, Weights, assign
+from varclass.core.head_pass import OWN, VALUE, HeadWeights, assign
+from varclass.core.inference import Trace
 
 _PATH_STEPS = 32
 
 
-def credit(weights: Weights, trace: Trace, directions: np.ndarray) -> tuple[np.ndarray, float]:
+def credit(weights: HeadWeights, trace: Trace, directions: np.ndarray) -> tuple[np.ndarray, float]:
     """For a batch of one, split Σ direction · centroid among the heads and tokens (H, N).
 
     Attention carries a token's content into the states of others, so their votes are traced back along the gradient,
@@ -26,7 +27,7 @@ def credit(weights: Weights, trace: Trace, directions: np.ndarray) -> tuple[np.n
     return np.array(credits), empty
 
 
-def _assigned(weights: Weights, head: int, states: np.ndarray) -> np.ndarray:
+def _assigned(weights: HeadWeights, head: int, states: np.ndarray) -> np.ndarray:
     assignment = np.empty((weights.biases.shape[1], states.shape[1]), np.float32)
     assign(states.astype(np.float32), weights.to_logits[head], weights.biases[head], weights.is_mlp, assignment)
     return assignment.astype(np.float64)

@@ -22,12 +22,16 @@ class Decomposition(NamedTuple):
     spread: Tensor  # Σ q ‖p − p̄‖²
 
 
+def logit_weights(prototypes: Tensor, temperatures: Tensor) -> tuple[Tensor, Tensor]:
+    """−‖z − p‖² / T as a linear map of z, and its biases. ‖z‖² is the same for every prototype, so it is left out."""
+    scaled = prototypes / temperatures[:, None, None]
+    return 2 * scaled, -(scaled * prototypes).sum(-1)
+
+
 def assign(states: Tensor, prototypes: Tensor, temperatures: Tensor) -> Assignment:
     """Assign states (H, N, v) to prototypes (H, K, v) at temperatures (H)."""
-    # ‖z‖² is the same for every prototype, so the softmax doesn't need it.
-    scaled = prototypes / temperatures[:, None, None]
-    logits = torch.baddbmm(-(scaled * prototypes).sum(-1, keepdim=True), 2 * scaled, states.mT)
-    weights = logits.softmax(dim=1)
+    to_logits, biases = logit_weights(prototypes, temperatures)
+    weights = torch.baddbmm(biases[..., None], to_logits, states.mT).softmax(dim=1)
     return Assignment(weights, weights.mT @ prototypes)
 
 

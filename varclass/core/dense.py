@@ -8,21 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from varclass.core.device import mixed_precision
+from varclass.core.device import move
 from varclass.core.network import Network, States, Tokens
+from varclass.core.padding import UNKNOWN, pad
 from varclass.core.task import Baseline, Batch, Score
 
-UNKNOWN = 0  # the id of anything outside the vocabulary
-_PREDICT_BATCH = 128
-
-
-def pad(sequences: Sequence[np.ndarray]) -> Tokens:
-    """Batch sequences of ids (n, slots). An empty sequence becomes one unknown token."""
-    lengths = np.array([len(sequence) for sequence in sequences])
-    places = np.arange(max(lengths.max(), 1))
-    ids = np.full((len(sequences), len(places), sequences[0].shape[1]), UNKNOWN, np.int64)
-    ids[places < lengths[:, None]] = np.concatenate(sequences)
-    return Tokens(torch.from_numpy(ids), torch.from_numpy(places < np.maximum(lengths, 1)[:, None]))
+_SHARED_PART = 1.5
 
 
 def pooling_weights(mask: Tensor) -> Tensor:
@@ -36,13 +27,9 @@ def class_scores(network: Network, states: States) -> Tensor:
 
 
 @torch.no_grad()
-def probabilities(network: Network, sequences: Sequence[np.ndarray]) -> np.ndarray:
-    parts = []
-    for start in range(0, len(sequences), _PREDICT_BATCH):
-        with mixed_precision(network.device):
-            states = network(pad(sequences[start : start + _PREDICT_BATCH]).to(network.device))
-        parts.append(class_scores(network, states).softmax(-1).cpu().numpy())
-    return np.concatenate(parts)
+def predict_scores(network: Network, ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    tokens = Tokens(torch.from_numpy(ids), torch.from_numpy(mask))
+    return class_scores(network, network(move(tokens, network.device))).cpu().numpy()
 
 
 @torch.no_grad()
@@ -55,6 +42,24 @@ def enlarged(network: Network, vocabulary: int, classes: int, seed: int) -> Netw
     return larger
 
 
+@torch.no_grad()
+def start_from_counts(network: Network, task: "DenseTask", strength: float) -> None:
+    """Add naive Bayes's evidence to each id's embedding, along a direction for each class.
+
+    An id that is seen only a few times then starts where its counts put it, and not where chance does.
+    """
+    sizes = network.architecture
+    counts = np.ones((sizes.vocabulary, sizes.outputs))
+    for sequence, label in zip(task.sequences, task.labels, strict=True):
+        counts[sequence.ravel(), label] += 1  # once, however often an id is repeated
+    evidence = np.log(counts / counts.sum(0))
+    evidence -= evidence.mean(1, keepdims=True)
+    evidence[UNKNOWN] = 0
+    directions = np.random.default_rng(0).standard_normal((sizes.outputs + 1, sizes.width))
+    # Beside a part that all ids share, the size of the evidence survives layer normalisation.
+    network.embedding += torch.from_numpy(strength * (evidence @ directions[1:] + _SHARED_PART * directions[0])).float()
+
+
 class DenseTask:
     def __init__(self, sequences: Sequence[np.ndarray], labels: np.ndarray, token_dropout: float = 0.0) -> None:
         """`token_dropout` is the share of ids hidden from each batch, which also trains the unknown id."""
@@ -63,10 +68,10 @@ class DenseTask:
 
     def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:
         chosen = rng.integers(len(self.labels), size=size)
-        tokens = pad([self.sequences[index] for index in chosen])
-        tokens.ids[torch.from_numpy(rng.random(tokens.ids.shape) < self.token_dropout)] = UNKNOWN
-        return Batch(tokens, torch.from_numpy(self.labels[chosen]))
+        ids, mask = pad([self.sequences[index] for index in chosen])
+        ids[rng.random(ids.shape, np.float32) < self.token_dropout] = UNKNOWN
+        return Batch(Tokens(torch.from_numpy(ids), torch.from_numpy(mask)), torch.from_numpy(self.labels[chosen]))
 
     def score(self, network: Network, states: States, batch: Batch) -> Score:
-        scores, labels = class_scores(network, states), batch.targets.to(network.device, non_blocking=True)
+        scores, labels = class_scores(network, states), batch.targets
         return Score(functional.cross_entropy(scores, labels), (scores.argmax(1) != labels).float().mean())

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from varclass.core import ddcl
+from varclass.core.compiled_layer import CompiledLayer
+from varclass.core.device import is_gpu
 from varclass.core.settings import PADDING_SCORE, TEMPERATURE_RANGE, Architecture
 
 _START_TEMPERATURE = 2.0
@@ -89,7 +91,7 @@ class Layer(nn.Module):
         values = _project(inputs, self.stacked("value"))
         if self.architecture.attention == "uniform":
             context = _uniform(mask)[:, None, None].to(values.dtype) @ values
-        elif positions is not None and not inputs.is_cuda:  # the CPU's fused kernel can't train a bias
+        elif positions is not None and not is_gpu(inputs.device):  # the CPU's fused kernel can't train a bias
             context = (values.mT @ self.attention(inputs, mask, positions).mT).mT
         else:
             queries, keys = self._queries_and_keys(inputs)
@@ -106,6 +108,10 @@ class Layer(nn.Module):
                 mixed = assignment.centroids
         return LayerStates(inputs, attended, assignment, mixed.unflatten(1, mask.shape))
 
+    def passed_up(self, centroids: Tensor) -> Tensor:
+        """What the heads add to the stream that the next layer reads: (B, N, d)."""
+        return torch.einsum("hbnv,hvd->bnd", centroids, self.stacked("to_next_layer"))
+
     def attention(self, inputs: Tensor, mask: Tensor, positions: Tensor | None) -> Tensor:
         """The weights that the fused kernel never writes out: (B, H, queries, keys), each row summing to 1."""
         if self.architecture.attention == "uniform":
@@ -121,12 +127,25 @@ class Layer(nn.Module):
         distances = (positions[:, :, None] - positions[:, None]).abs_()[:, None]
         return torch.addcmul(padding, distances, -(-self.stacked("log_reach")).exp()[:, None, None])
 
+    def compiled_forward(self, inputs: Tensor, mask: Tensor, positions: Tensor | None) -> tuple[Tensor, Tensor]:
+        """On a CPU, for DDCL heads: the centroids, and each head's L_q summed over the tokens."""
+        learnt = float(self.architecture.attention == "learned")
+        queries, keys = self._query_and_key_weights()
+        projections = torch.stack([learnt * queries, keys, self.stacked("value"), self.stacked("own")], dim=1).mT
+        slopes, prototypes = learnt * (-self.stacked("log_reach")).exp(), self.stacked("prototypes")
+        to_logits, biases = ddcl.logit_weights(prototypes, self.stacked("temperature"))
+        positions = inputs.new_zeros(mask.shape) if positions is None else positions
+        return CompiledLayer.apply(inputs, mask, positions, projections, slopes, to_logits, biases, prototypes.mT)
+
     def _queries_and_keys(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        queries, keys = self._query_and_key_weights()
+        return _project(inputs, queries), _project(inputs, keys)
+
+    def _query_and_key_weights(self) -> tuple[Tensor, Tensor]:
         # Zero columns bring heads of lower rank to one size without changing their scores.
         size = self.architecture.head_dim
         queries = torch.stack([functional.pad(head.query, (0, size - head.rank)) * head.rank**-0.5 for head in self])
-        keys = torch.stack([functional.pad(head.key, (0, size - head.rank)) for head in self])
-        return _project(inputs, queries), _project(inputs, keys)
+        return queries, torch.stack([functional.pad(head.key, (0, size - head.rank)) for head in self])
 
 
 def _project(inputs: Tensor, weights: Tensor) -> Tensor:

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.core.kernels import add_product, fill_rows, normalise_columns, softmax_columns
-from varclass.core.settings import PADDING_SCORE, TEMPERATURE_RANGE, Architecture
+from varclass.core.head_pass import QUERY, HeadWeights, Pass, Sequence, forward
+from varclass.core.kernels import add_product, normalise_columns
+from varclass.core.settings import TEMPERATURE_RANGE, Architecture
 from varclass.core.snapshot import Snapshot
-from varclass.jit.compiled import compiled, unsigned
+from varclass.jit.compiled import compiled
 from varclass.jit.vectors import LANES, load, store
-
-QUERY, KEY, VALUE, OWN = range(4)
 
 
 class Trace(NamedTuple):
@@ -30,13 +29,8 @@ class Weights(NamedTuple):
     embedding: np.ndarray  # (vocabulary, d)
     feature_embedding: np.ndarray  # (d, features)
     layer_offsets: np.ndarray  # (layers + 1) into the heads
-    projections: np.ndarray  # (H, 4, v, d)
-    slopes: np.ndarray  # (H) what a unit of distance takes from an attention score
-    to_logits: np.ndarray  # (H, K, v) with the biases: −‖z − p‖² / T, less the ‖z‖² that a softmax ignores
-    biases: np.ndarray  # (H, K)
-    prototypes: np.ndarray  # (H, v, K)
+    heads: HeadWeights
     to_next_layer: np.ndarray  # (H, d, v)
-    is_mlp: bool  # whether the logits pass through a ReLU, in place of DDCL's softmax
 
 
 class FrozenNetwork:
@@ -74,13 +68,15 @@ class FrozenNetwork:
             _floats(arrays["embedding"].reshape(sizes.vocabulary, width)),
             _floats(arrays["feature_embedding"].reshape(sizes.features, width).T),
             np.cumsum([0, *map(len, description["ranks"])]),
-            _floats(projections),
-            _floats(slopes),
-            _floats(to_logits),
-            _floats(biases),
-            _floats(prototypes.mT),
+            HeadWeights(
+                _floats(projections),
+                _floats(slopes),
+                _floats(to_logits),
+                _floats(biases),
+                _floats(prototypes.mT),
+                sizes.mixer == "mlp",
+            ),
             _floats(stacked("to_next_layer", dim, width).mT),
-            sizes.mixer == "mlp",
         )
 
     def __call__(
@@ -92,6 +88,12 @@ class FrozenNetwork:
         """The votes summed over the heads (B, N, outputs), without the cost of keeping each sequence's trace."""
         centroids = self._run(ids, mask, features, positions, 1).centroids.reshape(len(ids), -1, ids.shape[1])
         return centroids.mT @ self.readouts.reshape(-1, self.architecture.outputs) + self.offsets.sum(0)
+
+    def class_scores(self, ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """The dense readout: (B, outputs)."""
+        centroids = self._run(ids, mask, None, None, 1).centroids.reshape(len(ids), -1, ids.shape[1])
+        pooled = (centroids * mask[:, None]).sum(-1, dtype=np.float64) / np.sqrt(mask.sum(1, keepdims=True))
+        return pooled @ self.readouts.reshape(-1, self.architecture.outputs) + self.offsets.sum(0)
 
     def votes(self, trace: Trace) -> np.ndarray:
         """Each head's outputs for each token: (B, H, N, outputs)."""
@@ -126,24 +128,17 @@ def _forward(
     """Fill the trace. Where it has room for one sequence only, each writes over the one before."""
     offsets = weights.layer_offsets
     stream = np.empty((weights.embedding.shape[1], ids.shape[1]), np.float32)
-    inputs = np.empty_like(stream)
+    inputs, states = np.empty_like(stream), np.empty_like(trace.centroids[0, 0])
     for row in range(len(ids)):
-        kept = row % len(trace.attention)
+        kept, sequence = row % len(trace.attention), Sequence(inputs, positions[row : row + 1], mask[row])
         _embed(ids[row], weights.embedding, stream)
         add_product(stream, weights.feature_embedding, features[row])
         for layer in range(len(offsets) - 1):
             normalise_columns(stream, inputs)
             for head in range(offsets[layer], offsets[layer + 1]):
                 projected, attention = trace.projected[kept, head], trace.attention[kept, head]
-                _project(inputs, weights.projections[head], projected)
-                _fill_bias(attention, positions, mask, row, weights.slopes[head])
-                add_product(attention, projected[KEY].T, projected[QUERY])
-                softmax_columns(attention)
-                states = projected[OWN].copy()
-                add_product(states, projected[VALUE], attention)
                 assignment, centroids = trace.assignments[kept, head], trace.centroids[row, head]
-                assign(states, weights.to_logits[head], weights.biases[head], weights.is_mlp, assignment)
-                add_product(centroids, weights.prototypes[head], assignment)
+                forward(sequence, weights.heads, head, Pass(projected, attention, states, assignment, centroids))
                 if layer + 2 < len(offsets):
                     add_product(stream, weights.to_next_layer[head], centroids)
 
@@ -158,31 +153,3 @@ def _embed(ids: np.ndarray, embedding: np.ndarray, stream: np.ndarray) -> None:
     for dimension in range(len(stream)):
         for token in range(len(ids)):
             stream[dimension, token] = summed[token, dimension]
-
-
-@compiled
-def _project(inputs: np.ndarray, projections: np.ndarray, projected: np.ndarray) -> None:
-    rows = projected.reshape(-1, projected.shape[-1])
-    rows[:] = 0
-    add_product(rows, projections.reshape(len(rows), -1), inputs)
-
-
-@compiled
-def _fill_bias(scores: np.ndarray, positions: np.ndarray, mask: np.ndarray, row: int, slope: float) -> None:
-    """(keys, queries): attention falls with distance, and ignores padding."""
-    for key in range(len(scores)):
-        at, padding = positions[unsigned(row), key], 0 if mask[unsigned(row), key] else PADDING_SCORE
-        for query in range(0, len(scores), LANES):
-            store(scores, key, query, padding - slope * abs(load(positions, row, query) - at))
-
-
-@compiled
-def assign(states: np.ndarray, to_logits: np.ndarray, biases: np.ndarray, is_mlp: bool, weights: np.ndarray) -> None:
-    """Fill in the weight (K, N) of each of one head's prototypes for the states (v, N)."""
-    fill_rows(weights, biases)
-    add_product(weights, to_logits, states)
-    if is_mlp:
-        for index in np.ndindex(weights.shape):
-            weights[index] = max(weights[index], 0)
-    else:
-        softmax_columns(weights)

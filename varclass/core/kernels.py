@@ -1,4 +1,4 @@
-"""The arithmetic of a forward pass, compiled. Each works in place on float32 matrices with a column for each token."""
+"""The network's arithmetic, compiled, on float32 matrices with a column for each token."""
 
 import math
 
@@ -70,6 +70,28 @@ def softmax_columns(scores: np.ndarray) -> None:
         scale = 1 / total
         for row in range(len(scores)):
             store(scores, row, column, load(scores, row, column) * scale)
+
+
+@compiled
+def softmax_columns_backward(weights: np.ndarray, gradient: np.ndarray) -> None:
+    """Turn the gradient of a softmax's weights into that of its scores."""
+    for column in range(0, weights.shape[1], LANES):
+        mean = spread(0)
+        for row in range(len(weights)):
+            mean += load(weights, row, column) * load(gradient, row, column)
+        for row in range(len(weights)):
+            store(gradient, row, column, load(weights, row, column) * (load(gradient, row, column) - mean))
+
+
+@compiled
+def transposed(matrix: np.ndarray) -> np.ndarray:
+    """A copy, with columns of zeros added up to whole vectors, which are quicker than part of one."""
+    rows, columns = matrix.shape
+    turned = np.zeros((columns, (rows + LANES - 1) // LANES * LANES), np.float32)
+    for column in range(columns):
+        for row in range(rows):
+            turned[column, row] = matrix[row, column]
+    return turned
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The DDCL term of the loss, and the measurements that make a training's history."""
+"""The measurements that make a training's history."""
 
 from typing import Any
 
@@ -7,18 +7,7 @@ from torch import Tensor
 
 from varclass.core import ddcl
 from varclass.core.growth import Growth
-from varclass.core.network import Network, States
-
-
-def competitive_loss(network: Network, states: States) -> Tensor:
-    """L_q per token and dimension, averaged over the heads."""
-    shares = states.mask.flatten() / states.mask.sum()
-    per_head = [
-        ddcl.decompose(one.attended, layer.stacked("prototypes"), one.assignment).total @ shares
-        for layer, one in zip(network, states.layers, strict=True)
-        if one.assignment is not None
-    ]
-    return torch.cat(per_head).mean() / network.architecture.head_dim if per_head else shares.new_zeros(())
+from varclass.core.network import States
 
 
 @torch.no_grad()

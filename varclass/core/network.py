@@ -12,6 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from varclass.core import ddcl
+from varclass.core.device import is_gpu
 from varclass.core.heads import Head, Layer, LayerStates
 from varclass.core.settings import Architecture
 from varclass.core.snapshot import Snapshot
@@ -23,14 +25,11 @@ class Tokens(NamedTuple):
     features: Tensor | None = None  # (B, N, features)
     positions: Tensor | None = None  # (B, N) neighbours are about 1 apart; without them, order means nothing
 
-    def to(self, device: torch.device) -> "Tokens":
-        return Tokens(*(part if part is None else part.to(device, non_blocking=True) for part in self))  # type: ignore[arg-type]
-
 
 class States(NamedTuple):
     centroids: Tensor  # (H, B, N, v)
     mask: Tensor  # (B, N)
-    layers: list[LayerStates]
+    layers: list[LayerStates]  # empty after `Network.quick`
 
 
 class Network(nn.Module):
@@ -72,21 +71,48 @@ class Network(nn.Module):
         stream = stream.unflatten(0, tokens.mask.shape)
         return stream if tokens.features is None else stream + tokens.features @ self.feature_embedding
 
-    def forward(self, tokens: Tokens, silenced: Head | None = None, embedded: Tensor | None = None) -> States:
-        """A `silenced` head gives every token its mean state over the batch, and so carries no information."""
+    def forward(self, tokens: Tokens, embedded: Tensor | None = None, silenced: Head | None = None) -> States:
         stream = self.embed(tokens) if embedded is None else embedded
         layers: list[LayerStates] = []
         for layer in self:
             states = layer(functional.layer_norm(stream, stream.shape[-1:]), tokens.mask, tokens.positions)
-            if silenced is not None and silenced in list(layer):
-                centroids = states.centroids.clone()
-                index = list(layer).index(silenced)
-                centroids[index] = centroids[index][tokens.mask].mean(0)
-                states = states._replace(centroids=centroids)
-            layers.append(states)
+            layers.append(_with_silenced(silenced, layer, states, tokens.mask))
             if len(layers) < len(self.layers):
-                stream = stream + torch.einsum("hbnv,hvd->bnd", states.centroids, layer.stacked("to_next_layer"))
-        return States(torch.cat([states.centroids for states in layers]), tokens.mask, layers)
+                stream = stream + layer.passed_up(layers[-1].centroids)
+        return _joined(layers, tokens.mask)
+
+    def quick(self, tokens: Tokens, embedded: Tensor | None = None) -> tuple[States, Tensor]:
+        """The device's fastest way to the centroids, and to `competitive_loss`."""
+        if is_gpu(self.device) or self.architecture.mixer != "ddcl":
+            states = self(tokens, embedded)
+            return states, self.competitive_loss(states)
+        stream = self.embed(tokens) if embedded is None else embedded
+        results: list[tuple[Tensor, Tensor]] = []
+        for layer in self:
+            inputs = functional.layer_norm(stream, stream.shape[-1:])
+            results.append(layer.compiled_forward(inputs, tokens.mask, tokens.positions))
+            if len(results) < len(self.layers):
+                stream = stream + layer.passed_up(results[-1][0])
+        centroids, losses = map(torch.cat, zip(*results, strict=True))
+        return States(centroids, tokens.mask, []), losses.mean() / (tokens.mask.sum() * self.architecture.head_dim)
+
+    def competitive_loss(self, states: States) -> Tensor:
+        """L_q per token and dimension, averaged over the heads."""
+        shares = states.mask.flatten() / states.mask.sum()
+        with torch.autocast(self.device.type, enabled=False):
+            per_head = [
+                ddcl.decompose(one.attended, layer.stacked("prototypes"), one.assignment).total @ shares
+                for layer, one in zip(self, states.layers, strict=True)
+                if one.assignment is not None
+            ]
+        return torch.cat(per_head).mean() / self.architecture.head_dim if per_head else shares.new_zeros(())
+
+    def silence(self, head: Head, tokens: Tokens, states: States) -> States:
+        """The tokens' states if one head gave each its mean state over the batch, and so carried no information."""
+        top = list(self)[-1]
+        if head not in list(top):
+            return self(tokens, silenced=head)  # the layers above it must run again
+        return _joined([*states.layers[:-1], _with_silenced(head, top, states.layers[-1], tokens.mask)], tokens.mask)
 
     def votes(self, centroids: Tensor) -> Tensor:
         """Each head's outputs for its states: (H, ..., v) to (H, ..., outputs)."""
@@ -106,3 +132,15 @@ class Network(nn.Module):
         network = cls(Architecture(**description["architecture"]), description["ranks"])
         network.load_state_dict({name: torch.tensor(array) for name, array in snapshot.part("network.").items()})
         return network
+
+
+def _joined(layers: list[LayerStates], mask: Tensor) -> States:
+    return States(torch.cat([states.centroids for states in layers]), mask, layers)
+
+
+def _with_silenced(head: Head | None, layer: Layer, states: LayerStates, mask: Tensor) -> LayerStates:
+    if head is None or head not in list(layer):
+        return states
+    centroids, index = states.centroids.clone(), list(layer).index(head)
+    centroids[index] = centroids[index][mask].mean(0)
+    return states._replace(centroids=centroids)

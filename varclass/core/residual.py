@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 _PROBE_RATE = 0.5
-_PROBE_STEPS = 300
+_MOST_PROBE_STEPS = 5000  # where the two largest eigenvalues are close, they take thousands to rest
 _PROBE_TOLERANCE = 1e-4
 
 
@@ -19,18 +19,23 @@ def directional_matrix(covariance: Tensor, antisymmetric: Tensor) -> Tensor:
 def deflate(matrix: Tensor, captured: Tensor) -> Tensor:
     """A_res = P⊥ A P⊥, where P⊥ removes the span of the captured directions (d, n)."""
     basis = torch.linalg.qr(captured).Q
-    outside = torch.eye(len(matrix), device=matrix.device) - basis @ basis.T
+    outside = torch.eye(len(matrix)) - basis @ basis.T
     return outside @ matrix @ outside
 
 
-def settle_probes(matrix: Tensor, probes: Tensor, steps: int = _PROBE_STEPS) -> Tensor:
+def extreme_directions(matrix: Tensor) -> Tensor:
+    """u⁺ and u⁻, the eigenvectors of the largest and the smallest eigenvalue: (d, 2)."""
+    return torch.linalg.eigh(matrix).eigenvectors[:, [-1, 0]]
+
+
+def settle_probes(matrix: Tensor, probes: Tensor) -> Tensor:
     """Move u⁺ by Oja's rule and u⁻ by MCA EXIN, the columns of `probes` (d, 2), until they rest.
 
     The published rules have a further factor R(u), with which u⁻ never reaches the smallest eigenvalue.
     """
     scaled = matrix / matrix.norm().clamp(min=1e-30)
-    rates = torch.tensor([_PROBE_RATE, -_PROBE_RATE], device=matrix.device)
-    for step in range(steps):
+    rates = torch.tensor([_PROBE_RATE, -_PROBE_RATE])
+    for step in range(_MOST_PROBE_STEPS):
         pulled = scaled @ probes
         gradient = pulled - (probes * pulled).sum(0) * probes
         major, minor = (probes + rates * gradient).T

@@ -7,6 +7,8 @@ DeviceName = Literal["auto", "cpu", "cuda"]
 GrowthSignal = Literal["task", "paper"]
 PADDING_SCORE = -1e4
 TEMPERATURE_RANGE = (0.05, 20.0)
+CPU_BATCH_SIZE, GPU_BATCH_SIZE = 64, 512
+_PAPER_THRESHOLD = 0.4  # θ_w / Γ₀
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,19 @@ class GrowthSettings:
     patience: int = 50
     max_heads: int = 24
     max_layers: int = 3
+    trial_steps: int = 150  # for which a change is tried beside the network without it
+    least_gain: float = 0.01  # the share of the held-out loss that a head must save
+
+    @property
+    def first_threshold(self) -> float:
+        return _PAPER_THRESHOLD if self.signal == "paper" else self.threshold
 
 
 @dataclass(frozen=True)
 class TrainingSettings:
     steps: int = 0  # 0 leaves the choice to the task, which knows the size of its data
-    batch_size: int = 64
+    stop_early: bool = False  # whether to end before `steps`, once the held-out loss stops falling
+    batch_size: int = 0  # 0 leaves the choice to the device
     learning_rate: float = 3e-3
     prototype_rate: float = 1e-2
     weight_decay: float = 0.01

@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from varclass.core.network import Network, States, Tokens
@@ -12,10 +11,7 @@ from varclass.core.network import Network, States, Tokens
 
 class Batch(NamedTuple):
     tokens: Tokens
-    targets: Any  # whatever the task's `score` needs; it stays on the CPU
-
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(self.tokens.to(device), self.targets)
+    targets: Any  # whatever the task's `score` needs: a tensor, an array, or a named tuple of those
 
 
 class Score(NamedTuple):

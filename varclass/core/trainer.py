@@ -1,30 +1,37 @@
 """The one training loop, for every task."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
-from typing import Any
+import copy
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
 from varclass.core import monitor
-from varclass.core.device import choose_device, mixed_precision
-from varclass.core.growth import Growth
+from varclass.core.device import choose_device, is_gpu
+from varclass.core.evidence import Evidence
+from varclass.core.feeding import feed
+from varclass.core.growth import Growth, Shape
+from varclass.core.learner import Learner
 from varclass.core.network import Network, States
-from varclass.core.settings import Architecture, TrainingSettings
+from varclass.core.schedule import Schedule
+from varclass.core.settings import CPU_BATCH_SIZE, GPU_BATCH_SIZE, Architecture, TrainingSettings
+from varclass.core.signals import Observation
 from varclass.core.snapshot import Snapshot
 from varclass.core.task import Batch, Task
 from varclass.errors import VarclassError
 
-_RAMP_STEPS = 50
-_ADVERSARIAL_RAMP_STEPS = 400
-_DECAY_SHARE = 0.3
-_GRADIENT_LIMIT = 1.0
-_CHECKS_PER_CHECKPOINT = 10
-_GPU_BATCH_THREADS = 8
-_PROTOTYPE_PARAMETERS = ("prototypes", "log_temperature", "log_reach", "readout", "offset")
+_CHECKPOINT_STEPS = 250
+
+
+class Trial(NamedTuple):
+    """A change to the network, while the network without it learns from the same batches."""
+
+    change: str
+    control: Learner
+    shape: Shape
+    start: int
 
 
 def new_network(architecture: Architecture, settings: TrainingSettings) -> Network:
@@ -33,13 +40,19 @@ def new_network(architecture: Architecture, settings: TrainingSettings) -> Netwo
 
 class Trainer:
     def __init__(self, network: Network, settings: TrainingSettings) -> None:
-        self.settings = settings
         self.device = choose_device(settings.device)
-        self.network = network.to(self.device)
-        self.growth = Growth(self.network, settings.growth, settings.seed)
+        usual_size = GPU_BATCH_SIZE if is_gpu(self.device) else CPU_BATCH_SIZE
+        self.settings = replace(settings, batch_size=settings.batch_size or usual_size)
+        self.learner = Learner(network.to(self.device), settings)
+        self.growth = Growth(network, settings.growth, settings.seed)
+        self.schedule = Schedule(settings.steps)
         self.step = 0
         self.trace: list[dict[str, Any]] = []
-        self._optimiser = self._new_optimiser()
+        self._trial: Trial | None = None
+
+    @property
+    def network(self) -> Network:
+        return self.learner.network
 
     @classmethod
     def carry_on(
@@ -56,139 +69,122 @@ class Trainer:
     @classmethod
     def resume(cls, checkpoint: Snapshot, settings: TrainingSettings) -> "Trainer":
         """Go on from a checkpoint as if training had never stopped."""
-        trainer = cls(Network.restore(checkpoint), settings)
-        trainer.growth.resume(checkpoint.description["growth"], checkpoint.part("growth."))
-        trainer.step, trainer.trace = checkpoint.description["step"], list(checkpoint.description["trace"])
-        for name, parameter in trainer.network.named_parameters():
-            if moments := checkpoint.part(f"optimiser.{name}."):
-                trainer._optimiser.state[parameter] = {
-                    key: torch.tensor(array, device=trainer.device) for key, array in moments.items()
-                }
+        trainer, stored = cls(Network.restore(checkpoint), settings), checkpoint.description
+        trainer.growth.resume(stored["growth"], checkpoint.part("growth."))
+        trainer.learner.restore_moments(checkpoint)
+        trainer.step, trainer.trace = stored["step"], list(stored["trace"])
+        trainer.schedule = Schedule(**stored["schedule"])
         return trainer
 
     def snapshot(self, with_optimiser: bool = False) -> Snapshot:
         growth, growth_arrays = self.growth.snapshot()
         arrays = {f"network.{name}": array for name, array in self.network.arrays().items()}
         arrays |= {f"growth.{name}": array for name, array in growth_arrays.items()}
-        if with_optimiser:
-            for name, parameter in self.network.named_parameters():
-                for key, moment in self._optimiser.state.get(parameter, {}).items():
-                    arrays[f"optimiser.{name}.{key}"] = moment.cpu().numpy().copy()
         description = {
             "network": self.network.describe(),
             "parameters": sum(parameter.numel() for parameter in self.network.parameters()),
             "growth": growth,
             "stopped_by": self.growth.stopped_by,
             "settings": asdict(self.settings),
+            "schedule": asdict(self.schedule),
             "step": self.step,
             "trace": list(self.trace),
         }
-        return Snapshot(description, arrays)
+        return Snapshot(description, arrays | (self.learner.moments() if with_optimiser else {}))
 
     def run(
         self,
         task: Task,
+        held_out: Task | None = None,
         on_check: Callable[[dict[str, Any]], None] | None = None,
         on_checkpoint: Callable[[Snapshot], None] | None = None,
     ) -> None:
-        """Train to `settings.steps`. `on_check` gets each new row of the trace, and `steps`."""
-        interval = self.settings.growth.check_interval
+        """Train to the schedule's end. `on_check` gets each new row of the trace, and `steps`.
+
+        A task that makes up its examples needs no `held_out`: fresh ones serve.
+        """
+        settings, evidence, saved_at = self.settings, Evidence(held_out or task, self.device), self.step
         recent: list[torch.Tensor] = []
-        for batch in self._batches(task):
-            if self.step % interval == 0 and recent:
-                # Checked before it is learnt from, the batch is a fair test of each head.
-                self._check(task, batch, *torch.stack(recent).mean(0).tolist())
-                recent.clear()
-                if on_checkpoint and len(self.trace) % _CHECKS_PER_CHECKPOINT == 0:
-                    on_checkpoint(self.snapshot(with_optimiser=True))
-                if on_check:
-                    on_check(self.trace[-1] | {"steps": self.settings.steps})
-            recent.append(self._learn(task, batch))
+        with closing(feed(task, settings.batch_size, settings.seed, self.step, self.device)) as batches:
+            while self.step < self.schedule.last_step:
+                batch = next(batches)
+                is_check = self.step % settings.growth.check_interval == 0
+                if is_check and recent:
+                    # Checked before it is learnt from, the batch is a fair test of each head.
+                    self._check(task, batch, evidence, *torch.stack(recent).mean(0).tolist())
+                    recent.clear()
+                    # A checkpoint holds one network, so it waits for a trial's end.
+                    if on_checkpoint and not self._trial and self.step - saved_at >= _CHECKPOINT_STEPS:
+                        on_checkpoint(self.snapshot(with_optimiser=True))
+                        saved_at = self.step
+                    if on_check:
+                        on_check(self.trace[-1] | {"steps": self.schedule.last_step})
+                if is_check and self.trace and not self._trial:
+                    self._make_due_change(task, batch)
+                recent.append(self.learn(task, batch))
 
-    def _batches(self, task: Task) -> Iterator[Batch]:
-        """Each step has a generator of its own, so neither threads nor a resumption change the batches."""
-
-        def make(step: int) -> Batch:
-            return task.batch(step, self.settings.batch_size, np.random.default_rng([self.settings.seed, step]))
-
-        steps = range(self.step, self.settings.steps)
-        if self.device.type == "cpu":
-            yield from map(make, steps)
-            return
-        with ThreadPoolExecutor(_GPU_BATCH_THREADS) as pool:
-            ahead = deque(pool.submit(make, step) for step in steps[: 2 * _GPU_BATCH_THREADS])
-            for step in steps:
-                if step + len(ahead) < steps.stop:
-                    ahead.append(pool.submit(make, step + len(ahead)))
-                yield ahead.popleft().result().to(self.device)
-
-    def _learn(self, task: Task, batch: Batch) -> torch.Tensor:
-        """One step. Returns its loss, error and L_q without waiting for the device."""
-        settings = self.settings
-        pace = min(1.0, (self.step + 1) / _RAMP_STEPS, (1 - self.step / settings.steps) / _DECAY_SHARE)
-        for group in self._optimiser.param_groups:
-            group["lr"] = group["full_rate"] * pace
-        embedded = self.network.embed(batch.tokens)
-        if settings.adversarial:
-            embedded = embedded + self._worst_nudge(task, batch, embedded.detach().requires_grad_())
-        with mixed_precision(self.device):
-            states = self.network(batch.tokens, embedded=embedded)
-        loss, error = task.score(self.network, states, batch)
-        competitive = monitor.competitive_loss(self.network, states)
-        self._optimiser.zero_grad()
-        (loss + settings.ddcl_weight * competitive).backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _GRADIENT_LIMIT)
-        self._optimiser.step()
+    def learn(self, task: Task, batch: Batch) -> torch.Tensor:
+        """An ordinary step. Returns its loss, error and L_q, still on the device."""
+        pace = self.schedule.pace(self.step)
+        if self._trial:
+            self._trial.control.learn(task, batch, self.step, pace)
+        measures = self.learner.learn(task, batch, self.step, pace)
         self.step += 1
-        return torch.stack([loss, error, competitive]).detach()
-
-    def _worst_nudge(self, task: Task, batch: Batch, embedded: torch.Tensor) -> torch.Tensor:
-        """The small change to each sequence's embeddings that raises its loss most: learning it curbs overfitting."""
-        loss = task.score(self.network, self.network(batch.tokens, embedded=embedded), batch).loss
-        (gradient,) = torch.autograd.grad(loss, embedded)
-        # At full strength from the start, it would drown the signal before any was learnt.
-        size = self.settings.adversarial * min(self.step / _ADVERSARIAL_RAMP_STEPS, 1) ** 2
-        typical = embedded.detach().norm(dim=-1)[batch.tokens.mask].mean()
-        return size * typical * gradient / (gradient.norm(dim=(1, 2), keepdim=True) + 1e-20)
+        return measures
 
     @torch.no_grad()
-    def _check(self, task: Task, batch: Batch, loss: float, error: float, competitive: float) -> None:
+    def _check(self, task: Task, batch: Batch, evidence: Evidence, loss: float, error: float, ddcl: float) -> None:
+        row: dict[str, Any] = {"step": self.step, "loss": round(loss, 5), "error": round(error, 5)}
+        row["free_energy"] = round(loss + self.settings.ddcl_weight * ddcl, 5)
+        if self._trial and self.step - self._trial.start >= self.settings.growth.trial_steps:
+            self._judge(self._trial, evidence)
         states = self.network(batch.tokens)
-        heads = monitor.measure_heads(self.growth, states)
-        before = self._free_energy(task, batch, states)
-        if self.growth.check(self.step, task, batch, states, error):
-            previous = self._optimiser.state
-            self._optimiser = self._new_optimiser()
-            self._optimiser.state.update({one: previous[one] for one in self.network.parameters() if one in previous})
-            after = self._free_energy(task, batch, self.network(batch.tokens))
-            self.growth.state.events[-1] |= {"free_energy_before": before, "free_energy_after": after}
-        signal = max(layer.signal for layer in self.growth.state.layers)
-        self.trace.append(
-            {
-                "step": self.step,
-                "loss": round(loss, 5),
-                "error": round(error, 5),
-                "free_energy": round(loss + self.settings.ddcl_weight * competitive, 5),
-                "signal": round(signal, 5),
-                "threshold": self.growth.threshold,
-                "heads": heads,
-            }
-        )
+        seen = Observation(self.network, task, batch, states, float(task.score(self.network, states, batch).loss))
+        row["heads"] = monitor.measure_heads(self.growth, states)
+        self.growth.measure(self.step, seen, error / task.baseline.error)
+        if self.growth.state.task_start == self.step:  # a shift
+            self._trial, self.schedule.held_out_loss = None, None
+            evidence.forget()
+        if not self._trial:
+            before = self._free_energy(task, batch, states)
+            if self.growth.prune_idle_head(self.step, states):
+                self._follow_change(task, batch, before)
+        if self.settings.stop_early and not self._trial and self.schedule.wants_measurement(self.step):
+            row["held_out"] = round(float(evidence.losses(self.learner.averaged_network(), self.step).mean()), 5)
+            # While the size is still open, training goes on whatever the loss does.
+            self.schedule.observe(self.step, row["held_out"], may_end=self.growth.stopped_by != "steps")
+        row["signal"] = round(max(layer.signal for layer in self.growth.state.layers), 5)
+        self.trace.append(row | {"threshold": self.growth.threshold})
+
+    @torch.no_grad()
+    def _make_due_change(self, task: Task, batch: Batch) -> None:
+        has_trials = self.growth.signal.has_trials
+        if has_trials and self.step + self.settings.growth.trial_steps >= self.schedule.last_step:
+            return
+        if change := self.growth.next_change(self.step, self.trace[-1]["error"] / task.baseline.error):
+            control, states = copy.deepcopy(self.learner), self.network(batch.tokens)
+            before = self._free_energy(task, batch, states)
+            shape = self.growth.propose(change, self.step, states)
+            self._follow_change(task, batch, before)
+            self._trial = Trial(change, control, shape, self.step) if has_trials else None
+
+    def _judge(self, trial: Trial, evidence: Evidence) -> None:
+        """The smaller network goes on, unless the larger one has the lower held-out loss by more than the noise."""
+        grew = trial.change != "prune"
+        changed, unchanged = self.learner.averaged_network(), trial.control.averaged_network()
+        smaller, larger = (unchanged, changed) if grew else (changed, unchanged)
+        verdict = evidence.compare(smaller, larger, self.step, self.settings.growth.least_gain)
+        is_kept = verdict.larger_pays == grew
+        undo = None if is_kept else (trial.control.network, trial.shape)
+        self.growth.settle(self.step, trial.change, undo, **verdict._asdict())
+        self.learner, self._trial = self.learner if is_kept else trial.control, None
+
+    def _follow_change(self, task: Task, batch: Batch, free_energy_before: float) -> None:
+        self.learner.follow_reshaping()
+        after = self._free_energy(task, batch, self.network(batch.tokens))
+        self.growth.state.events[-1] |= {"free_energy_before": free_energy_before, "free_energy_after": after}
 
     def _free_energy(self, task: Task, batch: Batch, states: States) -> float:
         """The task's loss plus the weighted DDCL loss: the quantity that training descends."""
-        competitive = monitor.competitive_loss(self.network, states)
+        competitive = self.network.competitive_loss(states)
         return float(task.score(self.network, states, batch).loss + self.settings.ddcl_weight * competitive)
-
-    def _new_optimiser(self) -> torch.optim.AdamW:
-        """Prototypes and readouts learn at a rate of their own, and don't decay."""
-        settings = self.settings
-        encoder: list[torch.Tensor] = []
-        prototypes: list[torch.Tensor] = []
-        for name, parameter in self.network.named_parameters():
-            (prototypes if name.endswith(_PROTOTYPE_PARAMETERS) else encoder).append(parameter)
-        groups = [
-            {"params": encoder, "full_rate": settings.learning_rate, "weight_decay": settings.weight_decay},
-            {"params": prototypes, "full_rate": settings.prototype_rate, "weight_decay": 0.0},
-        ]
-        return torch.optim.AdamW(groups, fused=True)

@@ -28,7 +28,7 @@ class DenseExplainer:
         scores = pooling * np.einsum("hvn,hvc->c", trace.centroids[0], network.readouts) + offsets
         call, rival = np.argsort(-scores)[:2]
         directions = pooling * (network.readouts[..., call] - network.readouts[..., rival])
-        votes, empty = credit(network.weights, trace, directions)
+        votes, empty = credit(network.weights.heads, trace, directions)
         parts = strongest_first([part(token, "", votes[:, at]) for at, token in enumerate(tokens)])
         prior = empty + float(offsets[call] - offsets[rival])
         margin = Margin("runner_up", labels[rival], float(scores[call] - scores[rival]), parts, [], prior)

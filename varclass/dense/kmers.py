@@ -13,7 +13,7 @@ import numpy as np
 
 from varclass.core.settings import DeviceName
 from varclass.dense.explainer import DenseExplainer
-from varclass.dense.model import DenseClassifier, Examples, train_dense
+from varclass.dense.model import DenseClassifier
 from varclass.errors import VarclassError
 from varclass.genome import bases
 from varclass.genome.bases import BASE_NUMBER
@@ -80,6 +80,8 @@ def train_kmers(
     pairs: Iterable[tuple[Record, Entry]], k: int | None, source: str, job: Job, start: ModelFile | None
 ) -> ModelFile:
     """`pairs` is read twice: to choose the vocabulary, and to encode each genome."""
+    from varclass.dense.train import Examples, train_dense  # only training needs torch
+
     k = start.document["k"] if start and start.kind == KIND else k or _DEFAULT_K
     labels: list[str] = []
     seen: Counter[str] = Counter()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from varclass.core.settings import DeviceName
 from varclass.dense.explainer import DenseExplainer
-from varclass.dense.model import DenseClassifier, Examples, train_dense
+from varclass.dense.model import DenseClassifier
 from varclass.dense.words import WordTokeniser, build_vocabulary, split_words
 from varclass.errors import VarclassError
 from varclass.io.tables import read_table
@@ -19,7 +19,8 @@ _TEXT_HEADINGS = ("sentence", "text", "review", "comment", "message")
 _LABEL_HEADINGS = ("label", "class", "category", "sentiment")
 _TOKEN_DROPOUT, _ADVERSARIAL = 0.2, 0.3
 _PASSES, _BATCH_SIZE = 4, 128
-_LEARNING_RATE, _EMBEDDING_SCALE = 1e-3, 0.03  # gentler than the defaults, as most words are seen only a few times
+_LEARNING_RATE, _EMBEDDING_SCALE = 1e-3, 0.003  # gentler than the defaults, as most words are seen only a few times
+_WIDTH, _COUNT_STRENGTH = 16, 0.1
 _CHUNK = 1024
 
 
@@ -46,6 +47,8 @@ def read_labelled_texts(
 def train_text(
     texts: Sequence[str], labels: Sequence[str], source: str, job: Job, start: ModelFile | None = None
 ) -> ModelFile:
+    from varclass.dense.train import Examples, train_dense  # only training needs torch
+
     examples = Examples(
         source,
         labels,
@@ -53,9 +56,15 @@ def train_text(
         lambda vocabulary: list(map(WordTokeniser(vocabulary), texts)),
         _TOKEN_DROPOUT,
         _PASSES,
+        _COUNT_STRENGTH,
     )
-    settings = replace(job.settings, batch_size=_BATCH_SIZE, adversarial=_ADVERSARIAL, learning_rate=_LEARNING_RATE)
-    architecture = {"embedding_scale": _EMBEDDING_SCALE, **job.architecture}
+    settings = replace(
+        job.settings,
+        batch_size=job.settings.batch_size or _BATCH_SIZE,
+        adversarial=_ADVERSARIAL,
+        learning_rate=_LEARNING_RATE,
+    )
+    architecture = {"width": _WIDTH, "embedding_scale": _EMBEDDING_SCALE, **job.architecture}
     return train_dense("text", examples, replace(job, settings=settings, architecture=architecture), start)
 
 

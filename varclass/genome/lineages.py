@@ -85,11 +85,3 @@ class Hierarchy:
         later = np.flatnonzero(self.parents[lineage + 1 :] < lineage)
         numbers = np.arange(len(self.names))
         return (numbers >= lineage) & (numbers <= (lineage + later[0] if len(later) else len(numbers)))
-
-    def as_of(self, designated: list[str], day: str) -> np.ndarray:
-        """What each lineage was called on a day: its nearest ancestor designated by then, or NO_PARENT."""
-        then = np.arange(len(self.names), dtype=np.int32)
-        for number, parent in enumerate(self.parents):
-            if day and designated[number] > day:
-                then[number] = NO_PARENT if parent == NO_PARENT else then[parent]
-        return then

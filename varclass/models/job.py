@@ -57,12 +57,12 @@ class Job:
         return {"varclass": __version__, "trained": str(date.today()), "inputs": inputs, "options": dict(self.options)}
 
 
-def fit(job: Job, task: "Task", start: Callable[[], "Trainer"]) -> "Trainer":
+def fit(job: Job, task: "Task", held_out: "Task", start: Callable[[], "Trainer"]) -> "Trainer":
     """Train from the job's checkpoint if it left one, and otherwise from `start()`."""
     path = job.checkpoint
     if path is None:
         trainer = start()
-        trainer.run(task, job.on_check)
+        trainer.run(task, held_out, job.on_check)
         return trainer
     # A training may resume on another day or device, but not with other data or settings.
     identity = [job.provenance() | {"trained": ""}, asdict(job.settings) | {"device": ""}]
@@ -80,7 +80,7 @@ def fit(job: Job, task: "Task", start: Callable[[], "Trainer"]) -> "Trainer":
         document = {"name": job.name, "fingerprint": fingerprint, "core": snapshot.description}
         write_model(path, ModelFile(CHECKPOINT, document, snapshot.arrays))
 
-    trainer.run(task, job.on_check, save)
+    trainer.run(task, held_out, job.on_check, save)
     return trainer
 
 

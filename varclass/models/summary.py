@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 from typing import Any
 
+from varclass.core.history import stopping_cause
 from varclass.models.model_file import FORMAT_VERSION, ModelFile
 
 _SIX_MONTHS = timedelta(days=183)
@@ -19,7 +20,7 @@ def summarise(model: ModelFile) -> dict[str, Any]:
         "parameters": core["parameters"],
         "heads": sum(map(len, ranks)),
         "layers": len(ranks),
-        "stopped_by": core["stopped_by"],
+        "stopped_by": stopping_cause(core),
         "task_complexity": growth["complexity"],
         "predicted_heads": growth["predicted_heads"],
         "steps": core["step"],
@@ -35,6 +36,7 @@ def summarise(model: ModelFile) -> dict[str, Any]:
             "real_genomes": document["real_genomes"],
             "temperature": document["temperature"],
             "held_out": document["held_out"],
+            "network_from": document.get("network_from"),
             "qc": {name: value for name, value in scheme["qc"].items() if isinstance(value, int | float)},
         }
     return summary

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from varclass.core.history import STOPPING_CAUSES, stopping_cause
 from varclass.genome.events import Genomes
 from varclass.lineage.model import KIND, LineageModel
 from varclass.lineage.simulate.damage import damaged_at_random
@@ -47,6 +48,7 @@ def write_model_report(path: Path, file: ModelFile) -> None:
         "model.html",
         reference,
         model=summarise(file),
+        stopping_cause=STOPPING_CAUSES[stopping_cause(core)],
         plots=_plots(core["trace"]),
         heads=heads,
         surveyed=SURVEYED_GENOMES,
@@ -75,9 +77,7 @@ def _survey(model: LineageModel) -> list[dict[str, Any]]:
     scheme, rng = model.scheme, np.random.default_rng(0)
     simulator = Simulator(scheme)
     clean = [simulator.genome(simulator.haplotype(rng), rng) for _ in range(SURVEYED_GENOMES)]
-    genomes = Genomes.of(
-        [damaged_at_random(one, clean[index - 1], scheme.reference, rng)[0] for index, one in enumerate(clean)]
-    )
+    genomes, _ = damaged_at_random(Genomes.of(clean), scheme.reference, rng)
     encoded = model.score(genomes).encoded
     trace, mask = model.network(*encoded.network_inputs), encoded.mask
     queries = (mask / mask.sum(1, keepdims=True) / len(mask))[:, None, :, None]

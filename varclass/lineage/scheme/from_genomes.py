@@ -1,4 +1,4 @@
-"""Labelled genomes: what their labels allow, and the haplotypes and frequencies that they teach."""
+"""Labelled genomes: the haplotypes and frequencies that they teach."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,35 +11,11 @@ from varclass.genome.changes import key_starts, keys_of, with_changes
 from varclass.genome.events import AMBIGUOUS, END, KIND, MISSING, START, Genomes, LabelledGenome
 from varclass.lineage.readout import ABSENT, best_haplotypes, observe, plain_scores
 from varclass.lineage.scheme.draft import Draft, Haplotype
+from varclass.lineage.scheme.labels import Labels
 from varclass.lineage.scheme.scheme import LineageFacts, Scheme
 
 MIN_RECURRENCE = 2  # genomes that must share a change before it makes a haplotype
 _BATCH = 128
-
-
-class Labels:
-    """Reads an old label as "this lineage, or a descendant named later"."""
-
-    def __init__(self, scheme: Scheme) -> None:
-        self._scheme = scheme
-        self._designated = [facts.designated for facts in scheme.facts]
-        self._lineages_on: dict[str, np.ndarray] = {}  # by day: the lineage that each haplotype had then
-        # A lineage whose haplotype merged into an ancestor's can only be called by that ancestor's name.
-        self._callable = np.arange(len(scheme.facts))
-        for lineage in np.setdiff1d(self._callable, scheme.haplotypes.lineages):
-            self._callable[lineage] = scheme.haplotypes.lineages[scheme.facts[lineage].founder]
-
-    def allowed(self, genomes: Sequence[LabelledGenome]) -> np.ndarray:
-        """Which haplotypes each genome's label allows: (H, B)."""
-        rows = []
-        for genome in genomes:
-            lineage = self._callable[self._scheme.hierarchy.numbers[genome.label]]
-            day = genome.as_of and max(genome.as_of, self._designated[lineage])
-            if day not in self._lineages_on:
-                then = self._scheme.hierarchy.as_of(self._designated, day)
-                self._lineages_on[day] = then[self._scheme.haplotypes.lineages]
-            rows.append(self._lineages_on[day] == lineage)
-        return np.stack(rows, axis=1)
 
 
 class Placement(NamedTuple):
@@ -149,7 +125,9 @@ def _place(scheme: Scheme, genomes: Sequence[LabelledGenome]) -> Iterator[Placem
     for start in range(0, len(genomes), _BATCH):
         batch = genomes[start : start + _BATCH]
         observed = observe(Genomes.of([genome.events for genome in batch]), tree)
-        scores = np.where(labels.allowed(batch), plain_scores(observed, tree, scheme.tiles), np.float32(-np.inf))
+        scores = np.where(
+            labels.allowed(*labels.numbered(batch)), plain_scores(observed, tree, scheme.tiles), np.float32(-np.inf)
+        )
         for lane, haplotype in enumerate(best_haplotypes(scores).tolist()):
             carried = scheme.tokens_of(haplotype)
             added = np.setdiff1d(keys_of(batch[lane].events, tree.masked), tree.keys[carried], assume_unique=True)

@@ -1,12 +1,17 @@
 """Simulated genomes: a scheme's haplotypes with private changes of their own."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from varclass.genome.bases import BASE_NUMBER, GAP
-from varclass.genome.changes import LENGTH_SHIFT, START_SHIFT, events_of, key_bases, key_starts, with_changes
-from varclass.genome.events import AMBIGUOUS, lay_over
+from varclass.genome.changes import BASE_MASK, key_bases
+from varclass.genome.events import AMBIGUOUS, DELETION, END, START, SUBSTITUTION, append, lay_over
+from varclass.genome.lineages import NO_PARENT
 from varclass.genome.reference import Reference
-from varclass.lineage.scheme.scheme import Scheme
+from varclass.jit.compiled import compiled, wide
+from varclass.lineage.scheme.scheme import Scheme, Tree, contrast
 from varclass.lineage.simulate.damage import cut_to, overwrite
 
 _MEAN_PRIVATE_CHANGES = 4.0
@@ -14,34 +19,86 @@ _RECURRING_SHARE = 0.6  # of private changes: most fall on sites that have chang
 _UNSEQUENCED_SHARE = 0.004  # at most, at each end
 
 
+class Population(NamedTuple):
+    """What genomes are drawn from, as compiled code reads it."""
+
+    tree: Tree
+    reference: np.ndarray
+    haplotype_totals: np.ndarray  # (H) running totals of the haplotypes' chances
+    recurrence_totals: np.ndarray  # (V) the same of each substitution's chance to arise again
+
+
+def population_of(scheme: Scheme, natural: bool = True) -> Population:
+    """Haplotypes come by natural frequency, or with the rare ones given more of a chance."""
+    chances = scheme.weights if natural else np.sqrt(scheme.weights)
+    recurrences = scheme.origins * (key_bases(scheme.tree.keys) != GAP)
+    return Population(scheme.tree, scheme.reference.sequence, np.cumsum(chances), np.cumsum(recurrences, dtype=float))
+
+
 class Simulator:
     def __init__(self, scheme: Scheme) -> None:
-        self.scheme = scheme
-        self._recurring = np.cumsum(scheme.origins * (key_bases(scheme.tree.keys) != GAP))
-        self._natural = np.cumsum(scheme.weights)
-        self._flattened = np.cumsum(np.sqrt(scheme.weights))
+        self._population = population_of(scheme)
 
-    def haplotype(self, rng: np.random.Generator, natural: bool = True) -> int:
-        """Draw by natural frequency, or with the rare ones given more of a chance."""
-        totals = self._natural if natural else self._flattened
-        return int(np.searchsorted(totals, rng.random() * totals[-1]))
+    def haplotype(self, rng: np.random.Generator) -> int:
+        return draw(self._population.haplotype_totals, rng)
 
     def genome(self, haplotype: int, rng: np.random.Generator, private: int | None = None) -> np.ndarray:
-        tree, reference = self.scheme.tree, self.scheme.reference.sequence
-        keys = tree.keys[self.scheme.tokens_of(haplotype)]
-        if private is None:
-            private = int(rng.geometric(1 / (1 + _MEAN_PRIVATE_CHANGES))) - 1
-        recurring = rng.binomial(private, _RECURRING_SHARE) if len(tree.keys) and self._recurring[-1] else 0
-        sites = rng.integers(len(reference), size=private - recurring)
-        other_numbers = (BASE_NUMBER[reference[sites]] + rng.integers(1, 4, len(sites))) % 4
-        bases = 1 << other_numbers
-        added = sites << START_SHIFT | 1 << LENGTH_SHIFT | bases
-        if recurring:
-            drawn = np.searchsorted(self._recurring, rng.random(recurring) * self._recurring[-1], side="right")
-            added = np.append(added, tree.keys[drawn])
-        added = added[np.unique(key_starts(added), return_index=True)[1]]  # one change a site
-        ends = rng.integers(int(_UNSEQUENCED_SHARE * len(reference)) + 1, size=2)
-        return cut_to(events_of(with_changes(keys, added)), (ends[0], len(reference) - ends[1]), len(reference))
+        return simulate_genome(self._population, haplotype, usual_private(rng) if private is None else private, rng)
+
+
+@compiled
+def draw(totals: np.ndarray, rng: np.random.Generator) -> int:
+    """An index, by the chances whose running totals these are."""
+    return np.searchsorted(totals, rng.random() * totals[-1], side="right")  # type: ignore[return-value]
+
+
+@compiled
+def usual_private(rng: np.random.Generator) -> int:
+    """A geometric count."""
+    return int(math.log1p(-rng.random()) / math.log(_MEAN_PRIVATE_CHANGES / (1 + _MEAN_PRIVATE_CHANGES)))
+
+
+@compiled
+def simulate_genome(population: Population, haplotype: int, private: int, rng: np.random.Generator) -> np.ndarray:
+    tree, length = population.tree, len(population.reference)
+    carried = contrast(tree, haplotype, wide(NO_PARENT))
+    events, count = np.empty((len(carried), 4), np.int32), 0
+    for token in range(len(carried)):
+        if carried[token]:
+            base = tree.keys[token] & BASE_MASK
+            kind = DELETION if base == GAP else SUBSTITUTION
+            count = append(events, count, kind, tree.starts[token], tree.ends[token], base)
+    genome = events[:count]
+    for _ in range(private):
+        site, base = _private_substitution(population, rng)
+        genome = _substituted(genome, site, base)
+    longest_end = int(_UNSEQUENCED_SHARE * length) + 1
+    return cut_to(genome, (int(rng.random() * longest_end), length - int(rng.random() * longest_end)), length)
+
+
+@compiled
+def _private_substitution(population: Population, rng: np.random.Generator) -> tuple[int, int]:
+    """Its site and its base."""
+    tree, reference, _, recurrences = population
+    if len(recurrences) and recurrences[-1] and rng.random() < _RECURRING_SHARE:
+        token = draw(recurrences, rng)
+        return tree.starts[token], tree.keys[token] & BASE_MASK
+    site = int(rng.random() * len(reference))
+    return site, 1 << (BASE_NUMBER[reference[site]] + 1 + int(rng.random() * 3)) % 4
+
+
+@compiled
+def _substituted(genome: np.ndarray, site: int, base: int) -> np.ndarray:
+    """The genome with one more substitution, in place of any change at that site."""
+    events, count, is_placed = np.empty((len(genome) + 1, 4), np.int32), 0, False
+    for row in range(len(genome) + 1):
+        if not is_placed and (row == len(genome) or genome[row, END] > site):
+            count, is_placed = append(events, count, wide(SUBSTITUTION), site, site + 1, base), True
+        if row < len(genome) and not genome[row, START] <= site < genome[row, END]:
+            for column in range(4):
+                events[count, column] = genome[row, column]
+            count += 1
+    return events[:count]
 
 
 def spliced(left: np.ndarray, right: np.ndarray, site: int, reference: Reference) -> np.ndarray:

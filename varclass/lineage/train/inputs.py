@@ -26,6 +26,7 @@ class TrainingInputs:
     k: int | None = None
     start: ModelFile | None = None
     shards: Sequence[Path] = ()
+    from_scratch: bool = False
 
 
 def train_from_inputs(given: TrainingInputs, job: Job) -> ModelFile:
@@ -60,4 +61,4 @@ def train_from_inputs(given: TrainingInputs, job: Job) -> ModelFile:
     if given.excluded:
         is_excluded = exclusion(draft, given.excluded, {genome.label for genome in genomes}, given.exclude_recombinants)
         draft, genomes = draft.without(is_excluded), [genome for genome in genomes if not is_excluded(genome.label)]
-    return train_lineages(draft, genomes, job, tokens, start, label)
+    return train_lineages(draft, genomes, job, tokens, start, label, given.from_scratch)

@@ -4,25 +4,21 @@ import copy
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-import numpy as np
-import torch
-
-from varclass.core.settings import Architecture
-from varclass.core.trainer import Trainer, new_network
+from varclass.core.trainer import Trainer
 from varclass.errors import VarclassError
 from varclass.genome.events import LabelledGenome
 from varclass.lineage.model import KIND
-from varclass.lineage.readout import START_OUTPUTS
 from varclass.lineage.scheme.draft import Draft
 from varclass.lineage.scheme.from_genomes import add_unknown_lineages, learn_from
-from varclass.lineage.tokens import FEATURES, TokenSettings, VariantTokeniser
+from varclass.lineage.tokens import TokenSettings, VariantTokeniser
 from varclass.lineage.train.calibration import HeldOut, hold_out
+from varclass.lineage.train.examples import Examples
+from varclass.lineage.train.start import borrowing_trainer, find_lender, new_trainer
 from varclass.lineage.train.task import LineageTask
 from varclass.models.job import Job, fit, snapshot_of
 from varclass.models.model_file import ModelFile
 
-_STEPS_RANGE = (1500, 4000)
-_CARRY_ON_STEPS = 600
+_MOST_STEPS, _MOST_BORROWING_STEPS, _GENTLE_STEPS = 6000, 1200, 600
 _GENTLE_RATE = 0.1  # of the usual, where simulated genomes alone must not undo what real ones taught
 
 
@@ -33,12 +29,13 @@ def train_lineages(
     tokens: TokenSettings,
     start: ModelFile | None = None,
     label: str | None = None,
+    from_scratch: bool = False,
 ) -> ModelFile:
     add_unknown_lineages(draft, genomes)
     if len(draft.facts) < 2:
         sources = ", ".join(map(str, job.inputs.values()))
         raise VarclassError(f"{sources}: names {'a single class' if draft.facts else 'no lineage'}; give at least two")
-    training, held_out = hold_out(genomes, job.settings.seed)
+    training, held_out = hold_out(genomes)
     practice = copy.deepcopy(draft)
     own = learn_from(practice, training)
     scheme = practice.finish()
@@ -46,18 +43,17 @@ def train_lineages(
         raise VarclassError("no change tells the lineages apart: check that the labels belong to these genomes")
     tokeniser = VariantTokeniser(scheme, tokens)
     inherited = start.document if start and start.document["real_genomes"] and not held_out else None
-    if inherited:
-        rates = {name: getattr(job.settings, name) * _GENTLE_RATE for name in ("learning_rate", "prototype_rate")}
-        job = replace(job, settings=replace(job.settings, **rates)).with_default_steps(_CARRY_ON_STEPS)
-    job = job.with_default_steps(int(np.clip(len(training) // 3, *_STEPS_RANGE)))
+    lender = None if start or held_out or from_scratch else find_lender(job, tokens)
+    job = _paced(job, is_gentle=bool(inherited), is_borrowing=bool(lender))
 
     def trainer() -> Trainer:
-        if start is None:
-            return new_trainer(tokeniser, job)
-        return Trainer.carry_on(snapshot_of(start), job.settings, same_task=bool(inherited))
+        if start:
+            return Trainer.carry_on(snapshot_of(start), job.settings, same_task=bool(inherited))
+        return borrowing_trainer(tokeniser, job, lender) if lender else new_trainer(tokeniser, job)
 
-    trained = fit(job, LineageTask(tokeniser, training, own), trainer)
-    checks = HeldOut(LineageTask(tokeniser, held_out, None), trained.network, job.settings.seed)
+    unseen = LineageTask(tokeniser, Examples(scheme, held_out, None))
+    trained = fit(job, LineageTask(tokeniser, Examples(scheme, training, own)), unseen, trainer)
+    checks = HeldOut(unseen, trained.network)
     temperature = inherited["temperature"] if inherited else checks.best_temperature()
     novel = inherited["scheme"]["qc"]["novel_changes"] if inherited else checks.novelty_limit()
     if held_out:
@@ -69,6 +65,7 @@ def train_lineages(
     document = job.document(snapshot, scheme.hierarchy.names, start) | {
         "scheme": scheme_document,
         "label": label,
+        "network_from": lender.id if lender else None,
         "tokens": asdict(tokens),
         "temperature": temperature,
         "real_genomes": len(genomes) + (start.document["real_genomes"] if start else 0),
@@ -77,10 +74,13 @@ def train_lineages(
     return ModelFile(KIND, document, snapshot.arrays | arrays)
 
 
-def new_trainer(tokeniser: VariantTokeniser, job: Job) -> Trainer:
-    """Untrained, the heads give every change the same vote."""
-    architecture = replace(Architecture(tokeniser.vocabulary, len(START_OUTPUTS), FEATURES), **job.architecture)
-    network = new_network(architecture, job.settings)
-    for head in network.heads:
-        head.offset.data[:] = torch.tensor(START_OUTPUTS) / len(network.heads)
-    return Trainer(network, job.settings)
+def _paced(job: Job, is_gentle: bool, is_borrowing: bool) -> Job:
+    """Unless the user gave the steps, they are only a limit: training ends when the held-out loss stops falling."""
+    settings = job.settings
+    if is_gentle:
+        rates = {name: getattr(settings, name) * _GENTLE_RATE for name in ("learning_rate", "prototype_rate")}
+        settings = replace(settings, **rates)
+    if not settings.steps:
+        limit = _GENTLE_STEPS if is_gentle else _MOST_BORROWING_STEPS if is_borrowing else _MOST_STEPS
+        settings = replace(settings, steps=limit, stop_early=True)
+    return replace(job, settings=settings)

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from varclass.core.device import mixed_precision
+from varclass.core.device import move
 from varclass.core.network import Network, States, Tokens
-from varclass.lineage.readout import LEAST_OUTPUTS
+from varclass.lineage.readout import FALSE
 from varclass.lineage.tokens import Encoded
 
 
@@ -15,12 +15,11 @@ def as_tokens(encoded: Encoded) -> Tokens:
 
 
 def total_outputs(network: Network, states: States) -> Tensor:
-    """(B, N, outputs), summed over the heads."""
-    return network.votes(states.centroids).sum(0).maximum(states.centroids.new_tensor(LEAST_OUTPUTS))
+    """(B, N, outputs), summed over the heads. A change that was seen never counts against, nor an absent one for."""
+    outputs = network.votes(states.centroids).sum(0)
+    return torch.cat([outputs[..., :FALSE].clamp(min=0), outputs[..., FALSE:]], dim=-1)
 
 
 @torch.no_grad()
 def cast_votes(network: Network, tokens: Tokens) -> np.ndarray:
-    with mixed_precision(network.device):
-        states = network(tokens.to(network.device))
-    return total_outputs(network, states).cpu().numpy()
+    return total_outputs(network, network.quick(move(tokens, network.device))[0]).cpu().numpy()

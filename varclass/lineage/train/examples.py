@@ -1,0 +1,106 @@
+"""The genomes that training draws, real and simulated, each with a leave-one-out prior.
+
+A labelled genome has added to its haplotype's count, and may be why that haplotype exists. A new genome has no such
+help, so while a genome is scored its own part of the prior is taken out again.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from varclass.genome.events import Genomes, LabelledGenome
+from varclass.genome.lineages import NO_PARENT
+from varclass.jit.compiled import compiled
+from varclass.lineage.scheme.from_genomes import MIN_RECURRENCE
+from varclass.lineage.scheme.labels import ANY_DAY, Labels
+from varclass.lineage.scheme.scheme import Scheme
+from varclass.lineage.simulate.damage import extended
+from varclass.lineage.simulate.genomes import Population, draw, population_of, simulate_genome, usual_private
+
+_SIMULATED_SHARE = 0.1  # beside real genomes, so that lineages without any are practised too
+_ENOUGH_REAL = 2000  # with fewer real genomes than this, simulated ones make up the difference
+_HIDDEN = -1e4  # a shift that takes a haplotype out altogether
+_HIDDEN_TIPS = 0.5  # how often a simulated genome's tip is hidden, to stand in for a real genome that the tree lacks
+
+
+class Truths(NamedTuple):
+    """By genome."""
+
+    lineages: np.ndarray
+    days: np.ndarray  # of the labels
+    own: np.ndarray  # the haplotype that the genome itself added to
+    own_shifts: np.ndarray  # the change to that log prior that takes the genome out again
+
+
+class Examples:
+    def __init__(self, scheme: Scheme, genomes: Sequence[LabelledGenome], own: Sequence[int] | None) -> None:
+        """`own` is the haplotype at which each genome was counted, or None for genomes that were held out."""
+        self.scheme, self.labels, self.real_genomes = scheme, Labels(scheme), len(genomes)
+        self._real = Genomes.of([genome.events for genome in genomes])
+        self._population = population_of(scheme, natural=not genomes)
+        self._is_tip = _tips_within_lineages(scheme)
+        if own is None:
+            self._real_share = float(bool(genomes))
+            self._truths = self.held_out_truths(genomes)
+        else:
+            self._real_share = min(len(genomes) / _ENOUGH_REAL, 1) * (1 - _SIMULATED_SHARE)
+            places = np.array(own, np.int64)
+            self._truths = Truths(*self.labels.numbered(genomes), places, self._leave_one_out_shifts()[places])
+
+    def held_out_truths(self, genomes: Sequence[LabelledGenome]) -> Truths:
+        zeros = np.zeros(len(genomes), np.int64)
+        return Truths(*self.labels.numbered(genomes), zeros, zeros.astype(np.float32))
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Genomes, Truths]:
+        """The real genomes come first."""
+        chosen = rng.integers(max(self.real_genomes, 1), size=rng.binomial(size, self._real_share))
+        events, offsets, haplotypes = _gather(
+            self._real.events, self._real.offsets, chosen, self._population, size, rng
+        )
+        is_hidden = self._is_tip[haplotypes] & (rng.random(len(haplotypes)) < _HIDDEN_TIPS)
+        simulated = Truths(
+            self.scheme.haplotypes.lineages[haplotypes],
+            np.full(len(haplotypes), ANY_DAY),
+            haplotypes,
+            np.float32(_HIDDEN) * is_hidden,
+        )
+        joined = (np.concatenate([real[chosen], made]) for real, made in zip(self._truths, simulated, strict=True))
+        return Genomes(events, offsets), Truths(*joined)
+
+    def _leave_one_out_shifts(self) -> np.ndarray:
+        """For each haplotype, the change to its log prior without one of its genomes."""
+        stored = self.scheme.haplotypes
+        shifts = np.log1p(-np.minimum(stored.counts, 1) / self.scheme.weights)
+        would_not_be_learnt = self._is_tip & stored.learnt & (stored.counts <= MIN_RECURRENCE)
+        return np.where(would_not_be_learnt, _HIDDEN, shifts).astype(np.float32)
+
+
+def _tips_within_lineages(scheme: Scheme) -> np.ndarray:
+    """The haplotypes with no children and their parent's lineage. Hiding one leaves that lineage callable."""
+    parents, lineages = scheme.haplotypes.parents, scheme.haplotypes.lineages
+    is_tip = (parents != NO_PARENT) & (lineages == lineages[parents])
+    is_tip[parents[parents != NO_PARENT]] = False
+    return is_tip
+
+
+@compiled
+def _gather(
+    events: np.ndarray,
+    offsets: np.ndarray,
+    chosen: np.ndarray,
+    population: Population,
+    size: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The chosen real genomes, then simulated ones up to `size`. Also returns the haplotypes of those."""
+    gathered, ends = np.empty((0, 4), np.int32), np.zeros(size + 1, np.int64)
+    haplotypes = np.empty(size - len(chosen), np.int64)
+    for index in range(size):
+        if index < len(chosen):
+            genome = events[offsets[chosen[index]] : offsets[chosen[index] + 1]]
+        else:
+            haplotypes[index - len(chosen)] = haplotype = draw(population.haplotype_totals, rng)
+            genome = simulate_genome(population, haplotype, usual_private(rng), rng)
+        gathered, ends[index + 1] = extended(gathered, ends[index], genome)
+    return gathered[: ends[size]], ends, haplotypes

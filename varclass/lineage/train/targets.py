@@ -1,0 +1,19 @@
+"""What a batch of genomes is scored against."""
+
+from typing import Any, NamedTuple
+
+from varclass.lineage.readout import Observed
+
+LABEL_NOISE = 1e-3  # a wrong label can cost no more than −log of this
+
+
+class Targets(NamedTuple):
+    """Arrays on the CPU, and tensors on a GPU."""
+
+    observed: Observed
+    lanes: Any  # (events) the genome of each
+    places: Any  # (events) the token, of the genome's N, that casts each change's vote
+    allowed: Any  # (H, B) the haplotypes that each label allows
+    own: Any  # (B) with `own_shifts`, the leave-one-out prior
+    own_shifts: Any
+    false: Any  # (B, N) how much of each token's place was backfilled or contaminated
