@@ -5,7 +5,6 @@ side by side. It then rewrites the tables of docs/self-sizing.md, and its plots.
 """
 
 import json
-import math
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,14 +15,12 @@ from shared_data import ROOT, argument_parser
 from sizing import runs
 from sizing.runs import Measured, job_for
 
-SEEDS = (0, 1, 2)
+SEEDS, LONGER = (0, 1, 2), 3
 ABLATIONS = {
-    "grown": ({}, {}),
     "uniform attention": (None, {"attention": "uniform"}),
     "static, grown size": (None, {}),
     "one head": ({"fixed_heads": 1}, {}),
     "MLP for DDCL": (None, {"mixer": "mlp"}),
-    "static, predicted size": (None, {}),
 }
 SWITCHES = {
     "--growth paper": {"signal": "paper"},
@@ -48,19 +45,21 @@ def experiments(shared: Path, work: Path, done: dict[str, Measured]) -> Iterator
             partial(runs.ladder, 512, job_for(seed, steps, {"prune": False}, {}), shift=True),
         )
         yield f"ntk/512/{seed}", partial(runs.ntk, job_for(seed, 150, {}, {}))
-        yield f"variants/simulated/{seed}", partial(runs.simulated_variants, shared, work, job_for(seed, 0, {}, {}))
+        yield f"variants/simulated/{seed}", partial(runs.simulated_variants, job_for(seed, 0, {}, {}))
         yield f"variants/real/{seed}", partial(runs.real_variants, shared, job_for(seed, 0, {}, {}))
         yield f"sst2/dev/{seed}", partial(runs.sst2, shared, job_for(seed, 0, {}, {}), on_dev=True)
+    trees = {virus: (partial(runs.from_tree, shared, virus), runs.TREE_STEPS) for virus in runs.VIRUSES}
+    for task, (run, steps) in (tasks | trees).items():
+        yield from ((f"{task}/grown/{seed}", partial(run, job_for(seed, steps, {}, {}))) for seed in SEEDS)
+        yield f"{task}/long/0", partial(run, job_for(0, LONGER * steps, {}, {}))
     for name, (growth, architecture) in ABLATIONS.items():
         for task, (run, steps) in tasks.items():
-            for seed in SEEDS:
+            for seed in SEEDS[: 1 if task == "lineages" else None]:  # those are slow
                 rules = growth
                 if rules is None:  # static, and sized by the grown run of this seed
                     if not (grown := done.get(f"{task}/grown/{seed}")):
                         continue
-                    core = grown["core"]
-                    predicted = math.ceil(core["growth"]["predicted_heads"])
-                    rules = {"fixed_heads": predicted if "predicted" in name else len(core["network"]["ranks"][0])}
+                    rules = {"fixed_heads": len(grown["core"]["network"]["ranks"][0])}
                 yield f"{task}/{name}/{seed}", partial(run, job_for(seed, steps, rules, architecture))
     for name, growth in SWITCHES.items():
         for seed in SEEDS:

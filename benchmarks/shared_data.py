@@ -34,6 +34,7 @@ def scheme_files(shared: Path) -> SchemeFiles:
         aliases=data / "pango" / "alias_key.json",
         designations=data / "pango" / "designation_dates.tsv",
         clades=data / "pango" / "clades.tsv",
+        notes=data / "pango" / "lineage_notes.txt",
     )
 
 

@@ -22,6 +22,7 @@ properties:
       aliases: {type: string}
       designations: {type: string}
       clades: {type: string}
+      notes: {type: string}
   labelled:
     type: object
     additionalProperties: false

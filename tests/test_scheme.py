@@ -4,9 +4,10 @@ from small_virus import change_name, events_of, keys, new_draft, sequence, sites
 from varclass.genome.changes import key_starts
 from varclass.genome.events import LabelledGenome
 from varclass.genome.lineages import PangoNames
-from varclass.io.pango import Barcodes
+from varclass.io.barcodes import Barcodes
 from varclass.lineage.scheme import sources
 from varclass.lineage.scheme.draft import Haplotype
+from varclass.lineage.scheme.from_barcodes import add_barcodes
 from varclass.lineage.scheme.from_genomes import add_unknown_lineages, learn_from
 
 
@@ -64,7 +65,7 @@ def test_a_new_barcode_adopts_only_the_haplotypes_with_all_its_defining_changes(
         draft.append(haplotype)
     columns, barcodes = [500, 1500, 2500, 7300, 7400], {"A.1": own, "A.1.9": {500, 1500, 7300, 7400}}
     carried = np.array([[site in barcode for site in columns] for barcode in barcodes.values()])
-    sources.add_barcodes(draft, Barcodes("", list(barcodes), list(map(change_name, columns)), carried), {})
+    add_barcodes(draft, Barcodes("", list(barcodes), list(map(change_name, columns)), carried), {})
     assert [one.lineage for one in older] == ["A.1.9", "A.1", "A.1"]
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import spearmanr
 from shared_data import markdown_table, replace_section
 
-from sizing.runs import DAMAGE, EPOCH_STEPS, SHIFT_STEP, Measured
+from sizing.runs import DAMAGE, EPOCH_STEPS, SHIFT_STEP, VIRUSES, Measured
 
 GROWN = {
     "4 classes": "ladder/4",
@@ -20,8 +20,8 @@ GROWN = {
     "8 real variants": "variants/real",
     "SST-2": "sst2/dev",
     "Lineages": "lineages/grown",
-}
-ABLATIONS = ("grown", "static, grown size", "static, predicted size", "one head", "uniform attention", "MLP for DDCL")
+} | {virus: f"{virus}/grown" for virus in VIRUSES}
+ABLATIONS = ("grown", "static, grown size", "one head", "uniform attention", "MLP for DDCL")
 SWITCHES = ("--growth paper", "--grow-rank", "--grow-depth")
 
 
@@ -54,6 +54,7 @@ def write_page(done: dict[str, Measured], docs: Path) -> None:
 
     tables = {
         "size": _size,
+        "stability": _stability,
         "recall": _recall,
         "shift": _shift,
         "ablations": _ablations,
@@ -84,13 +85,35 @@ def _size(seeds: Seeds) -> str:
             spread((run["core"]["growth"]["predicted_heads"] for run in runs), ".0f"),
             ", ".join(sorted({run["core"]["stopped_by"] for run in runs})),
             f"{max(run['core']['parameters'] for run in runs):,}",
-            accuracy(runs) if "accuracy" in runs[0] else "see Ablations",
+            accuracy(runs) if "accuracy" in runs[0] else "",
         )
         for task, runs in ((task, seeds(prefix)) for task, prefix in GROWN.items())
     ]
     seconds = spread((run["seconds"] for run in seeds("sst2/dev")), ".0f")
     header = ("Task", "Heads", "Births", "Predicted K*", "Stopped by", "Parameters, at most", "Accuracy")
     return f"{markdown_table(header, rows)}\n\nSST-2 trained in {seconds} seconds on one core."
+
+
+def _stability(seeds: Seeds) -> str:
+    rows = []
+    for task, prefix in ({"Lineages": "lineages", "SST-2": "text"} | {virus: virus for virus in VIRUSES}).items():
+        runs, (longer,) = seeds(f"{prefix}/grown"), seeds(f"{prefix}/long")
+        losses = [run["loss"] for run in runs]
+        rows.append(
+            (
+                task,
+                f"{runs[0]['core']['step']:,}",
+                counts(runs),
+                heads(longer),
+                ", ".join(sorted({run["core"]["stopped_by"] for run in (*runs, longer)})),
+                ", ".join(sorted({str(row["threshold"]) for run in (*runs, longer) for row in run["core"]["trace"]})),
+                f"{np.mean(losses):.3f}",
+                f"{np.ptp(losses):.3f}",
+                f"{min(min(run['silenced']) - run['loss'] for run in (*runs, longer)):.3f}",
+            )
+        )
+    header = ("Task", "Steps", "Heads", "Three times as long", "Stopped by", "Threshold", "Held-out loss")
+    return markdown_table((*header, "Seeds' spread", "Least rise from silencing a head"), rows)
 
 
 def _recall(seeds: Seeds) -> str:

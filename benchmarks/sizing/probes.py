@@ -1,6 +1,7 @@
 """Measurements that two of the papers' theorems need, and that training doesn't record."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -55,3 +56,16 @@ def directional_loss(network: Network, batch: Batch) -> float:
     after = (one.centroids - other.centroids).flatten(1, 2)[:, real].double()
     unexplained = before - after @ torch.linalg.lstsq(after, before, driver="gelsd").solution
     return float((unexplained.square().sum((1, 2)) / before.square().sum((1, 2))).mean())
+
+
+@torch.no_grad()
+def held_out_losses(network: Network, task: Task) -> dict[str, Any]:
+    """The task's loss on batches that no trial saw: of the whole network, and with each head silenced."""
+    rows = []
+    for index in range(48):
+        batch = task.batch(0, 64, np.random.default_rng([0, index, 9]))
+        whole = network(batch.tokens)
+        passes = [whole, *(network.silence(head, batch.tokens, whole) for head in network.heads)]
+        rows.append([float(task.score(network, states, batch).loss) for states in passes])
+    loss, *silenced = np.mean(rows, axis=0).tolist()
+    return {"loss": loss, "silenced": silenced}

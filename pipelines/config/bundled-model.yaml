@@ -7,6 +7,7 @@ scheme:
   barcodes: ../shared/data/sars-cov-2/usher_barcodes.csv.gz
   aliases: ../shared/data/sars-cov-2/pango/alias_key.json
   designations: ../shared/data/sars-cov-2/pango/designation_dates.tsv
+  notes: ../shared/data/sars-cov-2/pango/lineage_notes.txt
   clades: ../shared/data/sars-cov-2/pango/clades.tsv
 labelled:
   sequences: ../shared/data/sars-cov-2/train/sequences.fasta.xz

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+_LISTED_FINDINGS = 10
+
 
 def info(
     model: Annotated[str | None, typer.Argument(help="A model file. [default: the bundled model]")] = None,
@@ -15,7 +17,7 @@ def info(
     from varclass.core.history import STOPPING_CAUSES
     from varclass.io.files import refuse_overwrite
     from varclass.models.store import model_path, open_model
-    from varclass.models.summary import summarise
+    from varclass.models.summary import AUDITS, summarise
 
     opened = open_model(model)
     for output in (report, newick):
@@ -43,9 +45,18 @@ def info(
         "trained on": [f"{role:<16}{one['file']}" for role, one in provenance["inputs"].items()],
         "qc thresholds (0 is off)": [f"{name:<20}{value:g}" for name, value in summary.get("qc", {}).items()],
     }
+    for check, findings in (summary.get("audit") or {}).items():
+        if findings["checked"]:
+            sections[f"audit: {AUDITS[check]}"] = _audit_lines(findings["found"], findings["checked"])
     for title, lines in sections.items():
         if lines:
             print(f"\n{title}", *lines, sep="\n  ")
+
+
+def _audit_lines(found: dict[str, str], checked: int) -> list[str]:
+    more = f"; --json or --report lists more than these {_LISTED_FINDINGS}" if len(found) > _LISTED_FINDINGS else ""
+    listed = [f"{lineage:<16}{finding}" for lineage, finding in list(found.items())[:_LISTED_FINDINGS]]
+    return [f"{len(found):,} of {checked:,}{more}", *listed]
 
 
 def _show(value: Any) -> str:

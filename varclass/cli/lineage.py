@@ -26,10 +26,11 @@ def lineage(name: Annotated[str, typer.Argument(help="A lineage, such as XFG.")]
         "variant": facts.variant,
         "designated": facts.designated,
         "descendants": str(hierarchy.subtree(number).sum() - 1),
-        "called as": f"{merged_into}, which no known change tells from it"
-        if number not in scheme.haplotypes.lineages
-        else "",
     }
+    if facts.replaced_by:
+        lines["called as"] = f"{facts.replaced_by}, since this name was withdrawn"
+    elif number not in scheme.haplotypes.lineages:
+        lines["called as"] = f"{merged_into}, which has a haplotype with the very same changes"
     for term, value in lines.items():
         if value:
             print(f"{term:<16}{value}")

@@ -36,8 +36,8 @@ def predict(
     from varclass.io.inputs import read_genomes
     from varclass.io.result_formats import format_of, write_results
     from varclass.io.result_shards import Run, write_result_shard
+    from varclass.models.age import staleness
     from varclass.models.store import model_path, open_model
-    from varclass.models.summary import staleness
     from varclass.parallel import map_batches, take_shard
 
     refuse_overwrite(output, [*inputs, *(mask or ()), model_path(model)])

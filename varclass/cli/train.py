@@ -20,7 +20,8 @@ def train(
     barcodes: Annotated[Path | None, typer.Option(help="Freyja barcodes, for lineages that the tree lacks.")] = None,
     aliases: Annotated[Path | None, typer.Option(help="Pango's alias_key.json: read the names as Pango's.")] = None,
     designations: Annotated[Path | None, typer.Option(help="A table of `lineage` and `designated` date.")] = None,
-    clades: Annotated[Path | None, typer.Option(help="A table of `clade` and its root lineage's `name`.")] = None,
+    clades: Annotated[Path | None, typer.Option(help="Nextstrain's YAML, or a table of `clade` and `name`.")] = None,
+    notes: Annotated[Path | None, typer.Option(help="Pango's lineage_notes.txt: call no withdrawn name.")] = None,
     sequences: options.Sequences = None,
     metadata: options.MetadataFiles = None,
     tokens: Annotated[list[Path] | None, typer.Option(help="A shard from `varclass tokenize`; repeatable.")] = None,
@@ -62,7 +63,7 @@ def train(
 
     if start and from_scratch:
         raise VarclassError("--from-scratch: can't be given with --from; leave one of them out")
-    files = SchemeFiles(dataset, reference, annotation, barcodes, aliases, designations, clades)
+    files = SchemeFiles(dataset, reference, annotation, barcodes, aliases, designations, clades, notes)
     previous = open_model(start) if start else None
     plain = tokenizer == "kmer" or (previous is not None and previous.kind == "kmer")
     labelled = open_labelled(sequences, metadata, label, twice=plain) if sequences or metadata else None

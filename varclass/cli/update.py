@@ -8,10 +8,17 @@ from varclass.cli import options
 from varclass.cli.progress import tell
 from varclass.cli.train_and_save import train_and_save
 from varclass.core.settings import TrainingSettings
+from varclass.defaults import PANGO_SOURCES
 
 _SERVER = "https://data.clades.nextstrain.org/v3"
-_ALIASES = "https://raw.githubusercontent.com/cov-lineages/pango-designation/master/pango_designation/alias_key.json"
 Server = Annotated[str, typer.Option(envvar="VARCLASS_SERVER", help="The server of Nextclade datasets.")]
+
+_ADDRESS = "The address of {}, or '' to go without. [default: its publisher's, or beside --aliases-url]"
+Aliases = Annotated[str | None, typer.Option(envvar="VARCLASS_ALIASES_URL", help="A mirror of Pango's alias_key.json.")]
+Notes = Annotated[str | None, typer.Option(envvar="VARCLASS_NOTES_URL", help=_ADDRESS.format("Pango's lineage notes"))]
+Barcodes = Annotated[str | None, typer.Option(envvar="VARCLASS_BARCODES_URL", help=_ADDRESS.format("the barcodes"))]
+Clades = Annotated[str | None, typer.Option(envvar="VARCLASS_CLADES_URL", help=_ADDRESS.format("Nextstrain's clades"))]
+Dates = Annotated[str | None, typer.Option(envvar="VARCLASS_DESIGNATIONS_URL", help=_ADDRESS.format("Pango's dates"))]
 
 
 def update(
@@ -20,14 +27,19 @@ def update(
     start: Annotated[str | None, typer.Option("--from", help="[default: the current model of that name]")] = None,
     label: Annotated[str | None, typer.Option(help="The tree attribute that holds the lineage.")] = None,
     server: Server = _SERVER,
-    aliases_url: Annotated[str, typer.Option(envvar="VARCLASS_ALIASES_URL", help="Pango's alias_key.json.")] = _ALIASES,
+    aliases_url: Aliases = None,
+    notes_url: Notes = None,
+    barcodes_url: Barcodes = None,
+    clades_url: Clades = None,
+    designations_url: Dates = None,
     steps: options.Steps = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
     device: options.Device = "auto",
 ) -> None:
-    """Download the current dataset, carry on training from the current model, and keep the result by name."""
-    from varclass.data.download import download, download_dataset
+    """Download the current definitions, carry on training from the current model, and keep the result by name."""
+    from varclass.data.download import download_dataset
+    from varclass.data.pango_sources import download_sources
     from varclass.data.references import reference_of_dataset
     from varclass.io.nextclade import read_dataset
     from varclass.lineage.model import scheme_of
@@ -44,13 +56,16 @@ def update(
             bundled, reference = open_model(BUNDLED_MODEL), reference_of_dataset(read_dataset(archive))
             previous = bundled if scheme_of(bundled).reference.has_sequence_of(reference) else None
         is_pango = previous is not None and scheme_of(previous).hierarchy.pango is not None
-        aliases = download(aliases_url, Path(folder) / "alias_key.json") if is_pango else None
-        given = TrainingInputs(SchemeFiles(archive, aliases=aliases), label=label, start=previous)
+        urls = {"aliases": aliases_url, "notes": notes_url, "barcodes": barcodes_url, "clades": clades_url}
+        more = download_sources(urls | {"designations": designations_url}, Path(folder), tell) if is_pango else {}
+        if barcodes_url and not is_pango:
+            more = download_sources(dict.fromkeys(PANGO_SOURCES, "") | {"barcodes": barcodes_url}, Path(folder), tell)
+        given = TrainingInputs(SchemeFiles(archive, **more), label=label, start=previous)
         train_and_save(
             lambda job: train_from_inputs(given, job),
             TrainingSettings(steps or 0, seed=seed, device=device),
             stored_path(name),
-            {"dataset": archive, "aliases": aliases},
+            {"dataset": archive, **more},
             {"dataset": dataset, "label": label, "from": previous.id if previous else None},
             threads,
         )

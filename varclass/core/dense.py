@@ -57,7 +57,7 @@ def start_from_counts(network: Network, task: "DenseTask", strength: float) -> N
     evidence[UNKNOWN] = 0
     directions = np.random.default_rng(0).standard_normal((sizes.outputs + 1, sizes.width))
     # Beside a part that all ids share, the size of the evidence survives layer normalisation.
-    network.embedding += torch.from_numpy(strength * (evidence @ directions[1:] + _SHARED_PART * directions[0])).float()
+    network.embedding.add_(torch.from_numpy(strength * (evidence @ directions[1:] + _SHARED_PART * directions[0])))
 
 
 class DenseTask:

@@ -18,7 +18,7 @@ from varclass.models.model_file import ModelFile
 _TEXT_HEADINGS = ("sentence", "text", "review", "comment", "message")
 _LABEL_HEADINGS = ("label", "class", "category", "sentiment")
 _TOKEN_DROPOUT, _ADVERSARIAL = 0.2, 0.3
-_PASSES, _BATCH_SIZE = 4, 128
+_PASSES, _BATCH_SIZE = 1, 128
 _LEARNING_RATE, _EMBEDDING_SCALE = 1e-3, 0.003  # gentler than the defaults, as most words are seen only a few times
 _WIDTH, _COUNT_STRENGTH = 16, 0.1
 _CHUNK = 1024

@@ -29,10 +29,7 @@ class Referee:
     def __init__(self, model: ModelFile) -> None:
         if model.kind == KIND:
             scheme = scheme_of(model)
-            self.hierarchy = scheme.hierarchy
-            self._designated = {
-                name: facts.designated for name, facts in zip(scheme.hierarchy.names, scheme.facts, strict=True)
-            }
+            self.hierarchy, self._designated = scheme.hierarchy, scheme.designated
         else:
             self.hierarchy, self._designated = Hierarchy.of(dict.fromkeys(model.document["labels"])), {}
 
@@ -41,12 +38,7 @@ class Referee:
         label = self.hierarchy.spelling(label)
         if call == UNASSIGNED:
             return Judged(label, call, "no_call", confidence)
-        known = (
-            name
-            for name in self.hierarchy.ancestry(call)
-            if name == label or not as_of or self._designated.get(name, "") <= as_of
-        )
-        then = next(known, None)
+        then = self.hierarchy.name_as_of(call, label, as_of, self._designated)
         if then is None:
             return Judged(label, call, "newer", confidence)
         outcome = "exact" if then == label else "coarser" if self.hierarchy.descends(label, [then]) else "wrong"

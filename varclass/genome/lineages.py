@@ -76,12 +76,30 @@ class Hierarchy:
             line.append(self.names[number])
         return line
 
+    def name_as_of(self, name: str, label: str, day: str, designated: Mapping[str, str]) -> str | None:
+        """The name or its nearest ancestor that a label of that day could know. A later recombinant has none."""
+        known = (one for one in self.ancestry(name) if one == label or not day or designated.get(one, "") <= day)
+        return next(known, None)
+
     def descends(self, name: str, ancestors: Iterable[str]) -> bool:
         """Whether the lineage is one of these, or a descendant of one."""
         return not set(ancestors).isdisjoint(self.ancestry(name))
 
     def subtree(self, lineage: int) -> np.ndarray:
         """Which lineages are this one or its descendants. They are numbered depth first, so they form a run."""
-        later = np.flatnonzero(self.parents[lineage + 1 :] < lineage)
         numbers = np.arange(len(self.names))
-        return (numbers >= lineage) & (numbers <= (lineage + later[0] if len(later) else len(numbers)))
+        return (numbers >= lineage) & (numbers < self.subtree_ends[lineage])
+
+    @cached_property
+    def subtree_ends(self) -> np.ndarray:
+        """For each lineage, the number after its last descendant's."""
+        ends = list(range(1, len(self.names) + 1))
+        for lineage, parent in reversed(list(enumerate(self.parents.tolist()))):
+            if parent != NO_PARENT:
+                ends[parent] = max(ends[parent], ends[lineage])
+        return np.array(ends)
+
+    @cached_property
+    def roots(self) -> np.ndarray:
+        """Each lineage's."""
+        return np.maximum.accumulate(np.where(self.parents == NO_PARENT, np.arange(len(self.names)), 0))

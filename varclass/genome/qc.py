@@ -1,7 +1,7 @@
 """Quality control by Nextclade's rules: each scores 0 when all is well, and 100 when it is bad."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -81,6 +81,11 @@ class QcRules:
             ),
             known_stops=tuple(f"{one['cdsName']}:{one['codon'] + 1}" for one in stops.get("ignoredStopCodons", [])),
         )
+
+    @staticmethod
+    def with_places(known: tuple[str, ...], cells: Iterable[str]) -> tuple[str, ...]:
+        """Known frame shifts or stops, with those of these result cells added."""
+        return tuple(sorted({*known, *(_place(one) for cell in cells if cell for one in cell.split(","))}))
 
     def overridden(self, settings: Mapping[str, float]) -> "QcRules":
         kinds = {one.name: one.type for one in fields(self) if one.type in (int, float)}

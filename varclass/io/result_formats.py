@@ -101,7 +101,8 @@ def json_schema() -> dict[str, Any]:
                 {"type": "array", "items": {"type": "string"}} if name in _LIST_COLUMNS else {"type": "string"}
             )
     properties["qc_status"] = {"enum": ["pass", "warn", "fail"]}
-    result = {"type": "object", "required": list(COLUMNS), "properties": properties}
+    required = list(COLUMNS)[: list(COLUMNS).index("model") + 1]  # the first release's results end there
+    result = {"type": "object", "required": required, "properties": properties}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "varclass results",

@@ -41,6 +41,7 @@ class Result(NamedTuple):
     frame_shifts: str = ""
     early_stops: str = ""
     model: str = ""
+    suspect_regions: str = ""
 
     @property
     def qc_status(self) -> str:

@@ -7,8 +7,12 @@ import numpy as np
 
 from varclass.genome.lineages import NO_PARENT
 from varclass.jit.compiled import compiled, wide
-from varclass.lineage.readout import ABSENT, SEEN, UNKNOWN, Observed, best_haplotypes
-from varclass.lineage.scheme.scheme import Scheme, Tree, mark_contrast
+from varclass.lineage.child_evidence import Evidence, evidence_for
+from varclass.lineage.doubts import Doubts
+from varclass.lineage.readout import Observed, best_haplotypes
+from varclass.lineage.scheme.definitions import Definitions, definitions_of
+from varclass.lineage.scheme.scheme import Scheme, Tree
+from varclass.lineage.thresholds import CHOSEN, Thresholds
 
 RANKED = 4
 NO_CALL = -1
@@ -29,9 +33,21 @@ class Calls(NamedTuple):
     nearest: np.ndarray  # the best haplotype of all
 
 
-class _Lineages(NamedTuple):
-    parents: np.ndarray
+class _Rules(NamedTuple):
+    parents: np.ndarray  # by lineage, as the next three are
+    subtree_ends: np.ndarray
     founders: np.ndarray  # haplotypes
+    is_withdrawn: np.ndarray
+    definitions: Definitions
+    min_confidence: float
+    seen_per_absent: float
+
+
+class _Genome(NamedTuple):
+    haplotypes: np.ndarray  # its contenders
+    weights: np.ndarray
+    states: np.ndarray  # (V)
+    is_suspect: np.ndarray  # (tiles)
 
 
 class _Contenders(NamedTuple):
@@ -52,13 +68,24 @@ class _Tally(NamedTuple):
 
 
 class Caller:
-    def __init__(self, scheme: Scheme, temperature: float, min_confidence: float) -> None:
-        self._tree, self._temperature, self._min_confidence = scheme.tree, float(temperature), float(min_confidence)
-        self._lineages = _Lineages(scheme.hierarchy.parents, np.array([facts.founder for facts in scheme.facts]))
+    def __init__(
+        self, scheme: Scheme, temperature: float, min_confidence: float, thresholds: Thresholds = CHOSEN
+    ) -> None:
+        self._tree, self._temperature, self._suspect = scheme.tree, float(temperature), thresholds.suspect
+        self._rules = _Rules(
+            scheme.hierarchy.parents,
+            scheme.hierarchy.subtree_ends,
+            np.array([facts.founder for facts in scheme.facts]),
+            np.array([bool(facts.replaced_by) for facts in scheme.facts]),
+            definitions_of(scheme),
+            float(min_confidence),
+            float(thresholds.seen_per_absent),
+        )
 
-    def __call__(self, observed: Observed, scores: np.ndarray) -> Calls:
+    def __call__(self, observed: Observed, scores: np.ndarray, doubts: Doubts) -> Calls:
         contenders = _contenders(scores, best_haplotypes(scores), self._temperature)
-        return _call(contenders, observed.states, self._tree, self._lineages, self._min_confidence)
+        is_suspect, known = doubts.false >= self._suspect, 1 - doubts.none_of_these.astype(np.float64)
+        return _call(contenders, observed.states, is_suspect, known.clip(min=_ROUNDING), self._tree, self._rules)
 
 
 @compiled
@@ -83,28 +110,56 @@ def _contenders(scores: np.ndarray, best: np.ndarray, temperature: float) -> _Co
 
 
 @compiled
-def _call(contenders: _Contenders, states: np.ndarray, tree: Tree, lineages: _Lineages, min_confidence: float) -> Calls:
-    """For each genome: tally the lineages, descend while confident, and climb back to one that it has evidence for."""
-    calls, count = _no_calls(contenders.nearest), len(lineages.parents)
+def _call(
+    contenders: _Contenders, states: np.ndarray, is_suspect: np.ndarray, known: np.ndarray, tree: Tree, rules: _Rules
+) -> Calls:
+    """For each genome: tally the lineages, descend while confident, and climb back to one that it has evidence for.
+
+    The lineages share `known` between them: the rest is the probability of none of these.
+    """
+    calls, count = _no_calls(contenders.nearest), len(rules.parents)
     tally = _Tally(np.zeros(count), np.zeros(count), np.empty(count, np.int64))
     marks = np.zeros(len(states), np.int8)
-    for genome, size in enumerate(contenders.counts):
-        haplotypes, weights = contenders.haplotypes[genome, :size], contenders.weights[genome, :size]
-        likely = _tally_lineages(haplotypes, weights, tree.lineages, lineages.parents, tally)
-        confident = _descend_while_confident(likely, tally.with_descendants, lineages.parents, min_confidence)
-        called, sites, read = _climb_to_evidence(confident, states[:, genome], tree, lineages, marks)
+    for lane, size in enumerate(contenders.counts):
+        haplotypes, weights = contenders.haplotypes[lane, :size], contenders.weights[lane, :size]
+        genome = _Genome(haplotypes, weights, states[:, lane], is_suspect[lane])
+        while True:
+            likely = _tally_lineages(haplotypes, weights, known[lane], tree.lineages, rules.parents, tally)
+            confident = _descend_while_confident(likely, tally.with_descendants, rules.parents, rules.min_confidence)
+            called, evidence = _climb_to_evidence(confident, genome, tree, rules, marks)
+            root = _likeliest_child(likely, tally.with_descendants, rules.parents, wide(NO_PARENT))
+            # A recombinant has no parent to fall back on. If the genome refutes it, the other roots share its place.
+            is_refuted = called == NO_CALL and _refutes(evidence, rules)
+            if not (is_refuted and _drop_lineages(root, rules.subtree_ends[root], genome, tree.lineages)):
+                break
+            _clear(tally, likely)
         if called == NO_CALL:
-            root = _likeliest_child(likely, tally.with_descendants, lineages.parents, wide(NO_PARENT))
-            calls.confidences[genome] = tally.with_descendants[root]
+            calls.confidences[lane] = tally.with_descendants[root]
         else:
-            calls.lineages[genome], calls.confidences[genome] = called, min(tally.with_descendants[called], 1)
-            calls.defining_sites[genome], calls.defining_read[genome] = sites, read
-            calls.haplotypes[genome] = _heaviest(haplotypes, weights, tree.lineages, called, lineages.founders[called])
-        ranked, probabilities = calls.ranked[genome], calls.probabilities[genome]
+            calls.lineages[lane], calls.confidences[lane] = called, min(tally.with_descendants[called], 1)
+            calls.defining_sites[lane], calls.defining_read[lane] = evidence.sites, evidence.read
+            calls.haplotypes[lane] = _heaviest(genome, tree.lineages, called, called + 1, rules.founders[called])
         for lineage in likely:
-            _rank(ranked, probabilities, lineage, tally.own[lineage])
-            tally.own[lineage] = tally.with_descendants[lineage] = 0
+            _rank(calls.ranked[lane], calls.probabilities[lane], lineage, tally.own[lineage])
+        _clear(tally, likely)
     return calls
+
+
+@compiled
+def _clear(tally: _Tally, likely: np.ndarray) -> None:
+    for lineage in likely:
+        tally.own[lineage] = tally.with_descendants[lineage] = 0
+
+
+@compiled
+def _drop_lineages(first: int, end: int, genome: _Genome, lineage_of: np.ndarray) -> bool:
+    """Take a run of lineages out of the genome's contenders. Returns whether any is left."""
+    is_any_left = False
+    for entry, haplotype in enumerate(genome.haplotypes):
+        if first <= lineage_of[haplotype] < end:
+            genome.weights[entry] = 0
+        is_any_left |= genome.weights[entry] > 0
+    return is_any_left
 
 
 @compiled
@@ -124,19 +179,24 @@ def _no_calls(nearest: np.ndarray) -> Calls:
 
 @compiled
 def _tally_lineages(
-    haplotypes: np.ndarray, weights: np.ndarray, lineage_of: np.ndarray, parents: np.ndarray, tally: _Tally
+    haplotypes: np.ndarray,
+    weights: np.ndarray,
+    known: float,
+    lineage_of: np.ndarray,
+    parents: np.ndarray,
+    tally: _Tally,
 ) -> np.ndarray:
     """Fill an empty tally from one genome's contenders. Returns their lineages, and then those lineages' ancestors."""
     own, with_descendants, listed = tally
     total, count = 0.0, 0
     for entry in range(len(haplotypes)):
         lineage = lineage_of[haplotypes[entry]]
-        if own[lineage] == 0:
+        if own[lineage] == 0 and weights[entry] > 0:
             listed[count], count = lineage, count + 1
         own[lineage] += weights[entry]
         total += weights[entry]
     for lineage in listed[:count]:
-        own[lineage] /= total
+        own[lineage] *= known / total
         ancestor = lineage
         while ancestor != NO_PARENT:
             if with_descendants[ancestor] == 0 and own[ancestor] == 0:
@@ -159,29 +219,36 @@ def _descend_while_confident(
 
 @compiled
 def _climb_to_evidence(
-    lineage: int, states: np.ndarray, tree: Tree, lineages: _Lineages, marks: np.ndarray
-) -> tuple[int, int, int]:
-    """The lineage or its nearest ancestor with a defining change that was seen, or else NO_CALL.
+    lineage: int, genome: _Genome, tree: Tree, rules: _Rules, marks: np.ndarray
+) -> tuple[int, Evidence]:
+    """The lineage or its nearest ancestor that the genome shows and doesn't refute, or else NO_CALL.
 
-    A root that is the reference itself needs none. Also returns its number of defining sites, and of those read.
+    A root that is the reference itself has nothing to show. Also returns the evidence on the last one tried.
     """
+    evidence = Evidence(0, 0, 0, 0, 0)
     while lineage != NO_CALL:
-        parent = lineages.parents[lineage]
-        parent_founder = NO_PARENT if parent == NO_PARENT else lineages.founders[parent]
-        sites, read, seen = _defining_evidence(states, tree, lineages.founders[lineage], parent_founder, marks)
-        if seen or (parent == NO_PARENT and not sites):
-            return lineage, sites, read
+        parent = rules.parents[lineage]
+        best = _heaviest(genome, tree.lineages, lineage, rules.subtree_ends[lineage], rules.founders[lineage])
+        evidence = evidence_for(lineage, best, genome.states, genome.is_suspect, rules.definitions, tree, marks)
+        is_shown = evidence.seen > 0 or (parent == NO_PARENT and not evidence.sites)
+        if is_shown and not _refutes(evidence, rules) and not rules.is_withdrawn[lineage]:
+            break
         lineage = NO_CALL if parent == NO_PARENT else parent
-    return NO_CALL, 0, 0
+    return lineage, evidence
 
 
 @compiled
-def _heaviest(haplotypes: np.ndarray, weights: np.ndarray, lineage_of: np.ndarray, lineage: int, otherwise: int) -> int:
-    """The likeliest of a lineage's own haplotypes, if any is a contender."""
+def _refutes(evidence: Evidence, rules: _Rules) -> bool:
+    return evidence.own_absent > 0 and evidence.own_seen <= rules.seen_per_absent * evidence.own_absent
+
+
+@compiled
+def _heaviest(genome: _Genome, lineage_of: np.ndarray, first: int, end: int, otherwise: int) -> int:
+    """The likeliest haplotype of a run of lineages, if any is a contender."""
     best, best_weight = otherwise, 0.0
-    for entry in range(len(haplotypes)):
-        if lineage_of[haplotypes[entry]] == lineage and weights[entry] > best_weight:
-            best, best_weight = haplotypes[entry], weights[entry]
+    for entry, haplotype in enumerate(genome.haplotypes):
+        if first <= lineage_of[haplotype] < end and genome.weights[entry] > best_weight:
+            best, best_weight = haplotype, genome.weights[entry]
     return best
 
 
@@ -201,20 +268,3 @@ def _likeliest_child(likely: np.ndarray, confidences: np.ndarray, parents: np.nd
         if parents[lineage] == parent and (best == NO_CALL or confidences[lineage] > confidences[best]):
             best = lineage
     return best
-
-
-@compiled
-def _defining_evidence(
-    states: np.ndarray, tree: Tree, founder: int, parent_founder: int, marks: np.ndarray
-) -> tuple[int, int, int]:
-    """How many changes set a founder apart from its parent lineage's, how many were read, and how many were seen."""
-    own, inherited = mark_contrast(tree, founder, parent_founder, marks)
-    sites = read = seen = 0
-    for tokens, wanted in ((own, SEEN), (inherited, ABSENT)):
-        for token in tokens:
-            if marks[token]:
-                marks[token] = 0
-                sites += 1
-                read += states[token] != UNKNOWN
-                seen += states[token] == wanted
-    return sites, read, seen

@@ -1,13 +1,13 @@
 """From records to results: align, score, call, check and describe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from varclass.genome.align.aligner import MIN_BASES, Aligner, Alignment, Outcome
 from varclass.genome.changes import key_names
-from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION
+from varclass.genome.events import AMBIGUOUS, DELETION, INSERTION, MISSING, SUBSTITUTION, Genomes
 from varclass.genome.lineages import UNASSIGNED
 from varclass.genome.notation import describe
 from varclass.genome.proteins import Translator
@@ -15,9 +15,10 @@ from varclass.genome.qc import Finding, Measures
 from varclass.io.fasta import Record
 from varclass.io.results import Result
 from varclass.lineage.calls import NO_CALL, Caller
-from varclass.lineage.flags.flagger import Flagger
+from varclass.lineage.flags.flagger import Flagged, Flagger
 from varclass.lineage.flags.private_changes import PrivateChanges
 from varclass.lineage.model import LineageModel
+from varclass.lineage.thresholds import CHOSEN, Thresholds
 
 _FAILURES = {
     Outcome.EMPTY: ("empty", "The record has no sequence."),
@@ -34,6 +35,7 @@ _ORGANISM_SLACK = 10  # substitutions, so that a short fragment isn't judged by 
 _LEAST_BLANK_COVERAGE = 0.5  # a genome with no known change needs this much to be called the reference's lineage
 _EXTRA_SEQUENCE_SHARE = 0.1
 _SHOWN_PROBABILITY = 0.005
+_BATCH = 64
 _EVENT_COLUMNS = {
     "substitutions": SUBSTITUTION,
     "deletions": DELETION,
@@ -46,11 +48,13 @@ Columns = dict[str, Sequence[Any]]  # by the fields of `Result`: a cell for each
 
 
 class LineageClassifier:
-    def __init__(self, model: LineageModel, min_confidence: float, qc: Mapping[str, float]) -> None:
+    def __init__(
+        self, model: LineageModel, min_confidence: float, qc: Mapping[str, float], thresholds: Thresholds = CHOSEN
+    ) -> None:
         scheme = model.scheme
         self.model, self.qc, self.min_confidence = model, scheme.qc.overridden(qc), min_confidence
         self.aligner, self.translator = Aligner(scheme.reference), Translator(scheme.reference)
-        self.caller = Caller(scheme, model.temperature, min_confidence)
+        self.caller, self.thresholds = Caller(scheme, model.temperature, min_confidence, thresholds), thresholds
         self.organism_distance = _ORGANISM_DISTANCE + scheme.shares.sum() / len(scheme.reference)
         self.reversion_names = key_names(scheme.tree.keys, scheme.reference.sequence, reverted=True)
 
@@ -61,12 +65,23 @@ class LineageClassifier:
         alignment = self.aligner([record.sequence for record in records])
         results = self.classify([record.name for record in records], alignment)
         for index, record in enumerate(records):
-            if record.with_minor not in (b"", record.sequence) and not results[index].components:
+            if (
+                record.with_minor not in (b"", record.sequence)
+                and not results[index].finding("mixture")
+                and not results[index].breakpoint
+            ):
                 results[index] = _with_mixture(results[index], *self([Record(record.name, record.with_minor)]))
         return [(result, alignment.genomes[index]) for index, result in enumerate(results)]
 
     def classify(self, names: Sequence[str], alignment: Alignment) -> list[Result]:
         return _Batch(self, alignment).results(names)
+
+    def classify_events(self, genomes: Sequence[np.ndarray]) -> Iterator[Result]:
+        """Nameless results, for genomes that are aligned already."""
+        for start in range(0, len(genomes), _BATCH):
+            batch = Genomes.of(genomes[start : start + _BATCH])
+            forward = np.full(len(batch), Outcome.FORWARD)
+            yield from self.classify([""] * len(batch), Alignment(batch, forward, np.zeros_like(forward)))
 
 
 class _Batch:
@@ -75,9 +90,10 @@ class _Batch:
     def __init__(self, classifier: LineageClassifier, alignment: Alignment) -> None:
         self._classifier, self._scheme, self._alignment = classifier, classifier.model.scheme, alignment
         scored, self._length = classifier.model.score(alignment.genomes), len(self._scheme.reference)
-        self._calls = classifier.caller(scored.observed, scored.scores)
+        self._calls = classifier.caller(scored.observed, scored.scores, scored.doubts)
+        self._none_of_these = scored.doubts.none_of_these
         self._private = PrivateChanges(scored.observed, self._calls.nearest, self._scheme)
-        self._flagger = Flagger(scored.observed, self._private, self._scheme, classifier.qc)
+        self._flagger = Flagger(scored, self._private, self._scheme, classifier.qc, classifier.thresholds)
         self._bases = alignment.genomes.bases()
         self._read = self._length - self._bases[MISSING] - self._bases[AMBIGUOUS]
 
@@ -156,7 +172,7 @@ class _Batch:
             ],
         }
 
-    def _finding_columns(self, columns: Columns, reasons: Sequence[str]) -> Columns:
+    def _finding_columns(self, columns: Columns, reasons: Sequence[Finding | None]) -> Columns:
         private, qc = self._private, self._classifier.qc
         measures = map(
             Measures,
@@ -173,7 +189,7 @@ class _Batch:
         others = np.column_stack([self._calls.nearest, self._alignment.foreign, self._bases[INSERTION]]).tolist()
         rows = []
         for genome, (measured, (nearest, foreign, inserted)) in enumerate(zip(measures, others, strict=True)):
-            findings, components, breakpoint = self._flagger(genome, nearest, measured.ambiguous, measured.coverage)
+            findings, *cells = self._flagger(genome, nearest, measured.ambiguous, measured.coverage)
             findings += qc.judge(measured)
             if foreign:
                 note = f"Characters that are no base were read as N: {foreign}."
@@ -181,27 +197,35 @@ class _Batch:
             if inserted > _EXTRA_SEQUENCE_SHARE * self._length:
                 note = f"{inserted:,} bases have no place in the reference."
                 findings.append(Finding("warn", "extra_sequence", note))
-            if reasons[genome]:
-                findings.insert(0, Finding("fail", "no_call", reasons[genome]))
-            rows.append((tuple(findings), components, breakpoint))
-        return dict(zip(("findings", "components", "breakpoint"), zip(*rows, strict=True), strict=True))
+            if reason := reasons[genome]:
+                findings.insert(0, reason)
+            rows.append((tuple(findings), *cells))
+        return dict(zip(Flagged._fields, zip(*rows, strict=True), strict=True))
 
-    def _reasons_for_no_call(self) -> list[str]:
-        """Empty for a genome that gets one."""
+    def _reasons_for_no_call(self) -> list[Finding | None]:
+        """None for a genome that gets one."""
         calls, least = self._calls, self._classifier.min_confidence
         is_blank = (self._read < _LEAST_BLANK_COVERAGE * self._length) & ~self._private.shows_known_change
 
-        def reason(lineage: int, confidence: float, is_blank: bool) -> str:
+        def reason(lineage: int, confidence: float, none_of_these: float, is_blank: bool) -> Finding | None:
             if is_blank:
-                return "The part that was read shows no change that tells lineages apart."
-            if lineage != NO_CALL:
-                is_nameless = self._scheme.hierarchy.names[lineage] == UNASSIGNED
-                return "It fits a part of the tree that has no name." if is_nameless else ""
-            if confidence < least:
-                return f"No lineage reaches a confidence of {least:g}; the best has {confidence:.2f}."
-            return "None of the likeliest lineage's defining changes was seen."
+                note = "The part that was read shows no change that tells lineages apart."
+            elif lineage != NO_CALL:
+                if self._scheme.hierarchy.names[lineage] != UNASSIGNED:
+                    return None
+                note = "It fits a part of the tree that has no name."
+            elif none_of_these > 1 - least:
+                # Nothing need be wrong with such a genome, so it doesn't fail.
+                note = f"It may be of no known lineage, as a new recombinant is (probability {none_of_these:.2f})."
+                return Finding("warn", "no_call", note)
+            elif confidence < least:
+                note = f"No lineage reaches a confidence of {least:g}; the best has {confidence:.2f}."
+            else:
+                note = "The changes that define the likeliest lineage were not seen."
+            return Finding("fail", "no_call", note)
 
-        return list(map(reason, calls.lineages.tolist(), calls.confidences.tolist(), is_blank.tolist()))
+        columns = calls.lineages, calls.confidences, self._none_of_these, is_blank
+        return list(map(reason, *(column.tolist() for column in columns)))
 
 
 def _rounded(shares: np.ndarray) -> list[float]:

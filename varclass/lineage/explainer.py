@@ -9,10 +9,20 @@ from varclass.genome.changes import keys_of
 from varclass.genome.events import Genomes
 from varclass.genome.lineages import NO_PARENT, UNASSIGNED
 from varclass.io.results import Result
+from varclass.lineage.flags.regions import Region
 from varclass.lineage.model import LineageModel
-from varclass.lineage.readout import ABSENT, LEAST_OUTPUTS, PENALTY, SEEN, UNKNOWN, VOTE
+from varclass.lineage.readout import ABSENT, FALSE, LEAST_OUTPUTS, PENALTY, SEEN, UNKNOWN, VOTE
 from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, contrast
-from varclass.models.explanation import Change, Explanation, Margin, head_ids, part, strongest_first, view_heads
+from varclass.models.explanation import (
+    Change,
+    Explanation,
+    Margin,
+    SuspectRegion,
+    head_ids,
+    part,
+    strongest_first,
+    view_heads,
+)
 
 # How a defining change is reported, by its token's state: one that the lineage lost is found by being absent.
 _GAINED = {SEEN: "found", ABSENT: "reverted", UNKNOWN: "not_covered"}
@@ -60,7 +70,8 @@ class LineageExplainer:
         ]
         listed = set(result.private_mutations.split(","))
         private = [Change(name, acids, "private") for name, acids in genome.names.values() if name in listed]
-        return Explanation(*call, explained, margins, genome.heads, defining, private)
+        regions = [genome.suspicion(Region.parse(one)) for one in result.suspect_regions.split(",") if one]
+        return Explanation(*call, explained, margins, genome.heads, defining, private, regions)
 
 
 class _Genome:
@@ -68,7 +79,7 @@ class _Genome:
 
     def __init__(self, explainer: LineageExplainer, events: np.ndarray) -> None:
         self._explainer, model = explainer, explainer.model
-        observed, encoded, outputs, scores = model.score(Genomes.of([events]))
+        observed, _, encoded, outputs, scores, _ = model.score(Genomes.of([events]))
         trace, tree, tiles = model.network(*encoded.network_inputs), model.scheme.tree, model.scheme.tiles
         self.states, self._scores = observed.states[:, 0], scores[:, 0] / model.temperature
         self.names = explainer.namer(keys_of(events, np.zeros_like(tree.masked)))
@@ -82,6 +93,14 @@ class _Genome:
 
     def best(self, among: np.ndarray, otherwise: int) -> int:
         return int(np.where(among, self._scores, -np.inf).argmax()) if among.any() else otherwise
+
+    def suspicion(self, region: Region) -> SuspectRegion:
+        """Each head's share in the log odds of a false base, in the region's most suspect tile."""
+        model = self._explainer.model
+        first, last = ((site - 1) * model.scheme.tiles // len(model.scheme.reference) for site in region[1:])
+        by_tile = self._outputs[:, first : last + 1, FALSE] * model.temperature
+        by_head = by_tile[:, by_tile.sum(0).argmax()]
+        return SuspectRegion(*region, by_head.tolist(), float(by_head.sum()))
 
     def margin(self, against: str, own: int, rival: int) -> Margin:
         model = self._explainer.model

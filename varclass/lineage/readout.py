@@ -11,7 +11,7 @@ import numpy as np
 
 from varclass.genome.bases import GAP
 from varclass.genome.changes import BASE_MASK, LENGTH_SHIFT, START_SHIFT
-from varclass.genome.events import BASE, DELETION, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
+from varclass.genome.events import AMBIGUOUS, BASE, DELETION, END, INSERTION, KIND, START, SUBSTITUTION, Genomes
 from varclass.genome.lineages import NO_PARENT
 from varclass.jit.compiled import compiled, unsigned, wide
 from varclass.jit.vectors import LANES, load, maximum, spread, store, where_above
@@ -19,11 +19,11 @@ from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, Tree, carried_tok
 
 UNKNOWN, ABSENT, SEEN = 0, 1, 2  # a token's state in a genome
 NEW_CHANGE, NO_CHANGE = -1, -2  # an event's token if it is outside the vocabulary, or masked or no change
-# The network's outputs for a token: its vote, penalties for an absent substitution and deletion in its tile, and the
-# log odds that its bases are false.
-VOTE, PENALTY, FALSE = 0, 1, 3
-START_OUTPUTS = (6.0, 6.0, 6.0, -3.0)  # with these everywhere, the readout is a nearest-haplotype classifier
-LEAST_OUTPUTS = np.array([0, 0, 0, -np.inf], np.float32)  # a change that was seen never counts against
+# The network's outputs for a token: its vote, penalties for an absent substitution and deletion in its tile, and three
+# log odds, which `Doubts` describes.
+VOTE, PENALTY, FALSE, FOREIGN, NONE_OF_THESE = 0, 1, 3, 4, 5
+START_OUTPUTS = (6.0, 6.0, 6.0, -4.0, -4.0, -3.0)  # with these everywhere, it is a nearest-haplotype classifier
+LEAST_OUTPUTS = np.array([0, 0, 0, -np.inf, -np.inf, -np.inf], np.float32)  # a seen change never counts against
 _DELETION_WEIGHT = 0.5  # beside a substitution, since deletions are often miscalled
 
 
@@ -41,7 +41,7 @@ class Fit(NamedTuple):
 
     expected: np.ndarray  # (events) whether the haplotype carries that change
     unseen_offsets: np.ndarray  # (B + 1) into `unseen`
-    unseen: np.ndarray  # the haplotype's tokens that the genome doesn't show, in genome order
+    unseen: np.ndarray  # the haplotype's tokens that the genome doesn't show, in genome order, but no unknown one
 
 
 def observe(genomes: Genomes, tree: Tree) -> Observed:
@@ -59,7 +59,9 @@ def _observe(events: np.ndarray, offsets: np.ndarray, tree: Tree) -> tuple[np.nd
             if kind != SUBSTITUTION and kind != INSERTION:
                 # An N, an ambiguity code or a site inside a deletion never counts as the reference.
                 for token in range(first_over[start], first_from[end]):
-                    if ends[token] > start:
+                    # But a code does rule out a base that is not among its own.
+                    is_ruled_out = kind == AMBIGUOUS and keys[token] & BASE_MASK & events[row, BASE] == 0
+                    if ends[token] > start and not (is_ruled_out and keys[token] & BASE_MASK != GAP):
                         states[token, genome] = UNKNOWN
             if (kind == SUBSTITUTION or kind == DELETION) and not tree.masked[start]:
                 tokens[row] = NEW_CHANGE
@@ -142,6 +144,9 @@ def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
         for row in range(offsets[genome], offsets[genome + 1]):
             if tokens[row] >= 0 and marks[tokens[row]]:
                 expected[row], marks[tokens[row]] = True, 0
+        lineage = tree.lineages[haplotypes[genome]]
+        for row in range(tree.unknown_offsets[lineage], tree.unknown_offsets[lineage + 1]):
+            marks[tree.unknown_tokens[row]] = 0
         for token in own:
             if marks[token]:
                 marks[token], place = 0, count

@@ -65,6 +65,15 @@ class Change:
 
 
 @dataclass(frozen=True)
+class SuspectRegion:
+    kind: str  # "reference" or "foreign"
+    start: int  # 1-based and inclusive
+    end: int
+    by_head: list[float]
+    log_odds: float  # that it holds a false base: the sum of `by_head`
+
+
+@dataclass(frozen=True)
 class Explanation:
     name: str
     model: str
@@ -76,6 +85,7 @@ class Explanation:
     heads: list[HeadView] = field(default_factory=list)
     defining: list[Change] = field(default_factory=list)
     private: list[Change] = field(default_factory=list)
+    suspect_regions: list[SuspectRegion] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """As plain JSON values."""

@@ -17,7 +17,7 @@ from safetensors.numpy import save
 from varclass.errors import VarclassError
 from varclass.io.files import output_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint"  # the one kind that can't classify
 _HEADER_KEY = "varclass"
 _MAX_DEPTH = 50  # far more than a model has, and far less than would overflow the stack of any code that walks it
@@ -30,6 +30,7 @@ class ModelFile:
     kind: str
     document: dict[str, Any]
     arrays: dict[str, np.ndarray]
+    format: int = FORMAT_VERSION  # the one that it was written in
 
     @cached_property
     def digest(self) -> str:
@@ -60,7 +61,7 @@ class ModelFile:
 
 
 def write_model(path: Path, model: ModelFile) -> None:
-    header = {"format": FORMAT_VERSION, "kind": model.kind, "digest": model.digest, "document": model.document}
+    header = {"format": model.format, "kind": model.kind, "digest": model.digest, "document": model.document}
     arrays = {name: np.array(array, order="C") for name, array in model.arrays.items()}
     with output_path(path) as partial:
         partial.write_bytes(save(arrays, {_HEADER_KEY: json.dumps(header, separators=(",", ":"))}))
@@ -77,7 +78,8 @@ def read_model(path: Path, remedy: str = "copy it again or retrain it") -> Model
             if header["format"] > FORMAT_VERSION:
                 raise VarclassError(f"{path}: model format {header['format']} is too new; upgrade varclass to open it")
             names = stored.keys()
-            model = ModelFile(header["kind"], header["document"], {name: stored.get_tensor(name) for name in names})
+            arrays = {name: stored.get_tensor(name) for name in names}
+            model = ModelFile(header["kind"], header["document"], arrays, header["format"])
             intact = model.digest == header["digest"] and isinstance(model.document["name"], str)
     except RecursionError:
         raise VarclassError(f"{path}: is damaged, as its JSON nests too deep; {remedy}") from None

@@ -1,12 +1,17 @@
 """What a model file says of itself."""
 
-from datetime import date, timedelta
 from typing import Any
 
 from varclass.core.history import stopping_cause
-from varclass.models.model_file import FORMAT_VERSION, ModelFile
+from varclass.models.model_file import ModelFile
 
-_SIX_MONTHS = timedelta(days=183)
+# What training checks of a lineage model, and lists under `audit`.
+AUDITS = {
+    "founders": "lineages whose founder isn't called as itself, with no flag",
+    "barcodes": "barcodes that aren't called as their lineage",
+    "reverted": "lineages with a site reverted in most of their labelled genomes",
+    "renamed": "lineages whose labelled genomes mostly get another name",
+}
 
 
 def summarise(model: ModelFile) -> dict[str, Any]:
@@ -15,7 +20,7 @@ def summarise(model: ModelFile) -> dict[str, Any]:
     summary = {
         "model": model.id,
         "kind": model.kind,
-        "format": FORMAT_VERSION,
+        "format": model.format,
         "lineages": len(document["labels"]),
         "parameters": core["parameters"],
         "heads": sum(map(len, ranks)),
@@ -37,14 +42,7 @@ def summarise(model: ModelFile) -> dict[str, Any]:
             "temperature": document["temperature"],
             "held_out": document["held_out"],
             "network_from": document.get("network_from"),
+            "audit": document.get("audit"),
             "qc": {name: value for name, value in scheme["qc"].items() if isinstance(value, int | float)},
         }
     return summary
-
-
-def staleness(model: ModelFile) -> str:
-    """A warning if the model's newest lineage data is over six months old."""
-    updated = model.document.get("scheme", {}).get("updated", "")
-    if not updated or updated >= str(date.today() - _SIX_MONTHS):
-        return ""
-    return f"The model's newest lineage data is from {updated}; `varclass update` adds the lineages named since."

@@ -14,7 +14,8 @@ from varclass.io.result_formats import as_spreadsheet_text, write_csv, write_res
 from varclass.io.sample_sheet import SampleSheet
 from varclass.lineage.classifier import LineageClassifier
 from varclass.lineage.explainer import LineageExplainer
-from varclass.models.summary import staleness, summarise
+from varclass.models.age import staleness
+from varclass.models.summary import summarise
 from varclass.report import charts, relatedness
 from varclass.report.exports import fhir_bundle, multiqc_table
 from varclass.report.pages import write_page

@@ -12,7 +12,7 @@ from varclass.lineage.model import KIND, LineageModel
 from varclass.lineage.simulate.damage import damaged_at_random
 from varclass.lineage.simulate.genomes import Simulator
 from varclass.models.model_file import ModelFile
-from varclass.models.summary import summarise
+from varclass.models.summary import AUDITS, summarise
 from varclass.report.pages import write_page
 
 SURVEYED_GENOMES = 200
@@ -51,6 +51,7 @@ def write_model_report(path: Path, file: ModelFile) -> None:
         stopping_cause=STOPPING_CAUSES[stopping_cause(core)],
         plots=_plots(core["trace"]),
         heads=heads,
+        audits=AUDITS,
         surveyed=SURVEYED_GENOMES,
     )
 
@@ -77,7 +78,7 @@ def _survey(model: LineageModel) -> list[dict[str, Any]]:
     scheme, rng = model.scheme, np.random.default_rng(0)
     simulator = Simulator(scheme)
     clean = [simulator.genome(simulator.haplotype(rng), rng) for _ in range(SURVEYED_GENOMES)]
-    genomes, _ = damaged_at_random(Genomes.of(clean), scheme.reference, rng)
+    genomes, _ = damaged_at_random(Genomes.of(clean), rng.permutation(len(clean)), scheme.reference, rng)
     encoded = model.score(genomes).encoded
     trace, mask = model.network(*encoded.network_inputs), encoded.mask
     queries = (mask / mask.sum(1, keepdims=True) / len(mask))[:, None, :, None]

@@ -24,7 +24,7 @@ MAX_GENOMES = 10_000
 _NEGATIVE_COVERAGE, _POSITIVE_COVERAGE = 0.10, 0.83  # PHA4GE's suggestions
 _EARLY = timedelta(days=120)
 _DATED_GENOMES = 10  # fewer say little about when a lineage began
-_URGENT_FLAGS = {"mixture": "Mixture", "recombinant": "Recombinant", "novel": "Novel"}
+_URGENT_FLAGS = {"mixture": "Mixture", "contamination": "Contamination", "recombinant": "Recombinant", "novel": "Novel"}
 _UNMATCHED = "It is in the sample sheet, but no record matches it."
 _NOT_UTF8 = " Its id is not UTF-8 text: save the sheet as CSV UTF-8 or as .xlsx."
 _HEADER_DATE = re.compile(r"\|(?P<month>(?:19|20)\d\d-(?:0[1-9]|1[0-2]))(?:-(?P<day>0[1-9]|[12]\d|3[01]))?(?=$|\||-XX)")

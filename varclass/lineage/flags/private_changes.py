@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.events import DELETION, KIND, START, SUBSTITUTION, Genomes, is_change
+from varclass.genome.events import AMBIGUOUS, DELETION, KIND, START, SUBSTITUTION, Genomes, is_change
 from varclass.genome.notation import describe
 from varclass.jit.compiled import compiled
 from varclass.lineage.readout import ABSENT, NO_CHANGE, Fit, Observed, compare
@@ -70,23 +70,29 @@ class PrivateChanges:
                 clusters.append(SiteRange(start, last + 1))
         return clusters
 
-    def backfill(self, genome: int) -> list[SiteRange]:
-        """Stretches of pure reference where the haplotype has changes, if there is more than a stray reversion."""
-        if self.reversions[genome] < 2:
-            return []
+    def reference_stretches(self, genome: int) -> list[SiteRange]:
+        """Stretches of pure reference where the haplotype has changes."""
+        return [stretch for stretch, _ in self._reference_stretches(genome)]
+
+    def has_backfill_pattern(self, genome: int) -> bool:
+        """Whether those are more than stray reversions."""
+        stretches = self._reference_stretches(genome) if self.reversions[genome] > 1 else []
+        return len(stretches) >= _BACKFILL_STRETCHES or any(is_long for _, is_long in stretches)
+
+    def _reference_stretches(self, genome: int) -> list[tuple[SiteRange, bool]]:
+        """Each with whether it takes more than one event to explain."""
         tree, events, reverted = self._scheme.tree, self._genomes[genome], self.reverted_tokens(genome)
         sites, ends = tree.starts[reverted].tolist(), tree.ends[reverted].tolist()
         changes_before = np.searchsorted(events[is_change(events), START], sites).tolist()
-        stretches: list[SiteRange] = []
-        has_long_stretch = False
+        stretches: list[tuple[SiteRange, bool]] = []
         for index, site in enumerate(sites):
             is_unbroken = index > 0 and changes_before[index] == changes_before[index - 1]
-            if is_unbroken and site - sites[index - 1] < _BACKFILL_REACH:
-                stretches[-1] = SiteRange(stretches[-1].start, ends[index])
-                has_long_stretch |= site - sites[index - 1] >= _BACKFILL_SPAN
+            if is_unbroken and (gap := site - sites[index - 1]) < _BACKFILL_REACH:
+                stretch, is_long = stretches.pop()
+                stretches.append((SiteRange(stretch.start, ends[index]), is_long or gap >= _BACKFILL_SPAN))
             else:
-                stretches.append(SiteRange(site + 1, ends[index]))
-        return stretches if has_long_stretch or len(stretches) >= _BACKFILL_STRETCHES else []
+                stretches.append((SiteRange(site + 1, ends[index]), False))
+        return stretches
 
 
 @compiled
@@ -96,13 +102,14 @@ def _count(
     """The counts (_COUNTS, B), and every genome's reverted tokens."""
     events, offsets, tokens, states = observed
     counts, reverted, total = np.zeros((_COUNTS, len(offsets) - 1), np.int64), np.empty_like(fit.unseen), 0
-    changed_in = np.full(len(tree.masked), -1, np.int32)  # the last genome with a private change at each site
+    changed_in = np.full(len(tree.masked), -1, np.int32)  # the last genome with a private change or a code at each site
     for genome in range(len(offsets) - 1):
         for row in range(offsets[genome], offsets[genome + 1]):
             is_known, is_substitution = tokens[row] >= 0, events[row, KIND] == SUBSTITUTION
             counts[_ALL_KNOWN, genome] += is_known
-            if is_private[row]:
+            if is_private[row] or events[row, KIND] == AMBIGUOUS:
                 changed_in[events[row, START]] = genome
+            if is_private[row]:
                 counts[_CHANGES, genome] += 1
                 counts[_SUBSTITUTIONS, genome] += is_substitution
                 counts[_KNOWN, genome] += is_known

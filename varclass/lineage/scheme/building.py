@@ -15,12 +15,15 @@ from varclass.genome.lineages import PangoNames
 from varclass.genome.qc import QcRules
 from varclass.genome.reference import Reference
 from varclass.io import pango
+from varclass.io.barcodes import read_barcodes
 from varclass.io.fasta import Record
 from varclass.io.metadata import Entry
 from varclass.io.nextclade import Dataset, read_dataset
 from varclass.lineage.scheme import sources
 from varclass.lineage.scheme.draft import Draft
+from varclass.lineage.scheme.from_barcodes import add_barcodes
 from varclass.lineage.scheme.scheme import Scheme
+from varclass.lineage.scheme.withdrawals import apply_replacements, current_name, withdraw
 from varclass.parallel import map_labelled
 
 
@@ -33,6 +36,7 @@ class SchemeFiles:
     aliases: Path | None = None
     designations: Path | None = None
     clades: Path | None = None
+    notes: Path | None = None
 
 
 def choose_reference(files: SchemeFiles, start: Scheme | None) -> tuple[Reference, Dataset | None]:
@@ -58,10 +62,12 @@ def start_draft(
     names = PangoNames(pango.read_aliases(files.aliases)) if files.aliases else None
     designations = pango.read_designations(files.designations) if files.designations else {}
     clades = pango.read_clades(files.clades) if files.clades else {}
+    withdrawals = pango.read_withdrawals(files.notes) if files.notes else None
     draft = Draft.of(start, names) if start else Draft(reference, QcRules(), names)
     draft.reference = reference
     if dataset:
         draft.qc = QcRules.from_nextclade(dataset.pathogen.get("qc") or {})
+        draft.dataset = str(next(iter(dataset.pathogen.get("shortcuts") or ()), ""))
     if dataset and dataset.nodes:
         # Beside labelled genomes, the label may name a column of theirs and nothing in the tree.
         if with_genomes and not any(label in node.attributes for node in dataset.nodes):
@@ -69,7 +75,11 @@ def start_draft(
         start_label = label or start_label or sources.default_label(dataset)
         sources.add_tree(draft, dataset, start_label)
     if files.barcodes:
-        sources.add_barcodes(draft, pango.read_barcodes(files.barcodes), designations)
+        add_barcodes(draft, read_barcodes(files.barcodes), designations)
+    if withdrawals is None:
+        apply_replacements(draft)
+    else:
+        withdraw(draft, withdrawals)
     sources.add_designations(draft, designations)
     sources.add_clades(draft, clades)
     sources.inherit_variants(draft)
@@ -109,7 +119,10 @@ def align_labelled(
 
 
 def with_known_spelling(genomes: Iterable[LabelledGenome], draft: Draft) -> list[LabelledGenome]:
-    """Labels that differ only in letter case are one lineage, spelt as the scheme or the first genome has it."""
+    """Labels that differ only in letter case are one lineage, spelt as the scheme or the first genome has it.
+
+    A withdrawn name gives way to the one that replaces it.
+    """
     spellings = {name.casefold(): name for name in draft.facts}
 
     def spelt(label: str) -> str:
@@ -117,4 +130,4 @@ def with_known_spelling(genomes: Iterable[LabelledGenome], draft: Draft) -> list
             return label
         return spellings.setdefault(label.casefold(), label.upper() if draft.pango else label)
 
-    return [genome._replace(label=spelt(genome.label)) for genome in genomes]
+    return [genome._replace(label=current_name(draft, spelt(genome.label))) for genome in genomes]

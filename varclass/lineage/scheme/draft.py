@@ -14,7 +14,7 @@ from varclass.genome.events import lay_over, offsets_of
 from varclass.genome.lineages import NO_PARENT, Hierarchy, PangoNames
 from varclass.genome.qc import QcRules
 from varclass.genome.reference import Reference
-from varclass.lineage.scheme.scheme import Haplotypes, LineageFacts, Scheme
+from varclass.lineage.scheme.scheme import Haplotypes, LineageFacts, Scheme, Unknown
 
 _ALIGN_BATCH = 64
 
@@ -36,7 +36,10 @@ class Draft:
         self.haplotypes: list[Haplotype] = []
         self.facts: dict[str, LineageFacts] = {}
         self.parents: dict[str, str | None] = {}  # of lineages; Pango names overrule these
-        self.updated = ""
+        self.unknown: dict[str, np.ndarray] = {}  # by lineage: the keys of changes that it may or may not have
+        self.successors: dict[str, str] = {}  # of withdrawn names
+        self.barcodes: dict[str, np.ndarray] = {}  # the keys of each as it was published, for the audit
+        self.updated, self.dataset = "", ""  # the name by which `varclass update` knows its dataset
         self.masked = reference.masked_sites()
         self._aligner = Aligner(reference)
         self._by_keys: dict[bytes, int] = {}
@@ -53,8 +56,9 @@ class Draft:
             keys, clade = stored.keys[scheme.tokens_of(index)], scheme.clades[stored.clades[index]]
             weights = float(stored.frequencies[index]), int(stored.counts[index]), bool(stored.learnt[index])
             draft.append(Haplotype(keys, names[lineage], int(stored.parents[index]), clade, *weights))
-        for name, parent, facts in zip(names, scheme.hierarchy.parents, scheme.facts, strict=True):
-            draft.found(name, None if parent == NO_PARENT else names[parent], facts)
+        for number, (parent, facts) in enumerate(zip(scheme.hierarchy.parents, scheme.facts, strict=True)):
+            draft.found(names[number], None if parent == NO_PARENT else names[parent], facts)
+            draft.unknown[names[number]] = stored.keys[scheme.unknown_for(number)]
         return draft
 
     def append(self, haplotype: Haplotype) -> int:
@@ -71,6 +75,20 @@ class Draft:
         twin = self.twin(haplotype.keys)
         return self.append(haplotype) if twin is None else twin
 
+    def claim(self, haplotype: Haplotype) -> int:
+        """As `merge`, but a twin changes to this lineage, unless it is what defines its own."""
+        place = self.merge(haplotype)
+        owner = self.facts.get(self.haplotypes[place].lineage)
+        if owner is None or place not in (owner.founder, owner.barcode):
+            self.rename(place, haplotype.lineage)
+        return place
+
+    def rename(self, index: int, lineage: str) -> None:
+        if self.haplotypes[index].lineage != lineage:
+            self._by_lineage[self.haplotypes[index].lineage].remove(index)
+            self._by_lineage[lineage].append(index)
+            self.haplotypes[index].lineage = lineage
+
     def found(self, lineage: str, parent: str | None, facts: LineageFacts) -> None:
         """Found a lineage: record it, with its founder among its facts."""
         self.facts[lineage], self.parents[lineage] = facts, parent
@@ -83,26 +101,22 @@ class Draft:
     def founder(self, lineage: str) -> Haplotype:
         return self.haplotypes[self.facts[lineage].founder]
 
-    def adopt(self, lineage: str, first_new: int) -> None:
+    def adopt(self, lineage: str, parent: str, first_new: int) -> None:
         """Give a newly named lineage those of its parent's older haplotypes that have all its defining changes.
 
-        The older ones are those numbered below `first_new`.
+        The older ones are those numbered below `first_new`. A tree's founder can be among them, if most of the
+        parent's genomes were of the new lineage: the parent's barcode then founds it.
         """
-        parent, founder = self.known_parent(lineage), self.founder(lineage)
-        if parent is None:
-            return
-        gained = np.setdiff1d(founder.keys, self.founder(parent).keys)
-        lost = np.setdiff1d(self.founder(parent).keys, founder.keys)
-        for index in self._by_lineage[parent] if len(gained) or len(lost) else ():
-            older = self.haplotypes[index]
-            if (
-                index < first_new
-                and older.lineage == parent
-                and _has(older.keys, gained).all()
-                and not _has(older.keys, lost).any()
-            ):
-                older.lineage = lineage
-                self._by_lineage[lineage].append(index)
+        facts, founder = self.facts[parent], self.founder(lineage)
+        base = facts.founder if NO_PARENT in (facts.barcode, self.facts[lineage].barcode) else facts.barcode
+        gained = np.setdiff1d(founder.keys, self.haplotypes[base].keys)
+        lost = np.setdiff1d(self.haplotypes[base].keys, founder.keys)
+        for index in list(self._by_lineage[parent]) if len(gained) or len(lost) else ():
+            keys = self.haplotypes[index].keys
+            if index < first_new and _has(keys, gained).all() and not _has(keys, lost).any():
+                self.rename(index, lineage)
+                if index == facts.founder:
+                    self.facts[parent] = replace(facts, founder=base)
 
     def aligned(self, keys: np.ndarray) -> np.ndarray:
         """A haplotype as one base or gap for each site."""
@@ -121,7 +135,8 @@ class Draft:
 
     def without(self, excluded: Callable[[str], bool]) -> "Draft":
         draft = Draft(self.reference, self.qc, self.pango)
-        draft.updated = self.updated
+        draft.updated, draft.unknown, draft.successors = self.updated, self.unknown, self.successors
+        draft.dataset, draft.barcodes = self.dataset, self.barcodes
         gone = set(filter(excluded, self.facts))
         places = {NO_PARENT: NO_PARENT}  # a dropped haplotype's place is its nearest kept ancestor's
         for index, haplotype in enumerate(self.haplotypes):
@@ -129,7 +144,7 @@ class Draft:
             places[index] = parent if haplotype.lineage in gone else draft.append(replace(haplotype, parent=parent))
         for name, facts in self.facts.items():
             if name not in gone:
-                draft.found(name, self.parents[name], replace(facts, founder=max(places[facts.founder], 0)))
+                draft.found(name, self.parents[name], _moved(facts, places, gone))
         return draft
 
     def hierarchy(self) -> Hierarchy:
@@ -157,7 +172,15 @@ class Draft:
             np.array([one.learnt for one in haplotypes], np.bool_),
         )
         facts = [self.facts[name] for name in hierarchy.names]
-        return Scheme(self.reference, self.qc, hierarchy, facts, stored, clades.tolist(), self.updated)
+        doubted = [self.unknown.get(name, keys[:0]) for name in hierarchy.names]
+        doubted = [np.searchsorted(keys, one[_has(keys, one)]) for one in doubted]
+        unknown = Unknown(offsets_of(map(len, doubted)), np.concatenate(doubted).astype(np.int32))
+        return Scheme(self.reference, self.qc, hierarchy, facts, stored, clades.tolist(), self.updated, unknown)
+
+
+def _moved(facts: LineageFacts, places: dict[int, int], gone: set[str]) -> LineageFacts:
+    replaced_by = "" if facts.replaced_by in gone else facts.replaced_by
+    return replace(facts, founder=max(places[facts.founder], 0), barcode=places[facts.barcode], replaced_by=replaced_by)
 
 
 def _has(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -1,26 +1,18 @@
 """Labelled genomes: the haplotypes and frequencies that they teach."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from varclass.genome.changes import key_starts, keys_of, with_changes
 from varclass.genome.events import AMBIGUOUS, END, KIND, MISSING, START, Genomes, LabelledGenome
-from varclass.lineage.readout import ABSENT, best_haplotypes, observe, plain_scores
 from varclass.lineage.scheme.draft import Draft, Haplotype
-from varclass.lineage.scheme.labels import Labels
-from varclass.lineage.scheme.scheme import LineageFacts, Scheme
+from varclass.lineage.scheme.placing import Placement, place
+from varclass.lineage.scheme.scheme import LineageFacts
 
 MIN_RECURRENCE = 2  # genomes that must share a change before it makes a haplotype
-_BATCH = 128
-
-
-class Placement(NamedTuple):
-    haplotype: int
-    differences: frozenset[int]  # the keys that the genome adds, and minus the keys that it lacks
 
 
 def add_unknown_lineages(draft: Draft, genomes: Sequence[LabelledGenome]) -> None:
@@ -49,16 +41,21 @@ def _count_unread(events: np.ndarray, sites: np.ndarray) -> np.ndarray:
 
 def learn_from(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
     """Add the genomes' haplotypes, frequencies and dates to the draft. Returns the haplotype of each genome."""
-    _learn_haplotypes(draft, genomes)
-    places = _count_genomes(draft, genomes)
+    if not genomes:
+        return []
+    _learn_haplotypes(draft, list(place(draft.finish(), genomes)))
+    placements = list(place(draft.finish(), genomes))
+    _count_genomes(draft, genomes, placements)
+    _settle_unknown_sites(draft, placements)
     _correct_founders(draft)
-    return places
+    _correct_lineages(draft, placements)
+    return [one.haplotype for one in placements]
 
 
-def _learn_haplotypes(draft: Draft, genomes: Sequence[LabelledGenome]) -> None:
+def _learn_haplotypes(draft: Draft, placements: Sequence[Placement]) -> None:
     """Add the haplotypes that recur among the genomes, each below the known one that its genomes are nearest."""
     groups = defaultdict(list)
-    for placement in _place(draft.finish(), genomes):
+    for placement in placements:
         groups[placement.haplotype].append(placement.differences)
     pending = sorted(groups.items())
     while pending:
@@ -84,17 +81,40 @@ def _add_child(draft: Draft, base: int, differences: frozenset[int]) -> int:
     return draft.append(Haplotype(keys, parent.lineage, base, parent.clade, learnt=True))
 
 
-def _count_genomes(draft: Draft, genomes: Sequence[LabelledGenome]) -> list[int]:
-    """Add each genome to the count of its haplotype, and its date to its lineage's. Returns the haplotypes."""
-    places = [placement.haplotype for placement in _place(draft.finish(), genomes)]
-    for genome, place in zip(genomes, places, strict=True):
-        draft.haplotypes[place].count += 1
+def _count_genomes(draft: Draft, genomes: Sequence[LabelledGenome], placements: Sequence[Placement]) -> None:
+    """Add each genome to the count of its haplotype, and its date to its lineage's."""
+    for genome, placement in zip(genomes, placements, strict=True):
+        draft.haplotypes[placement.haplotype].count += 1
         if len(genome.date) >= len("YYYY-MM"):
-            lineage = draft.haplotypes[place].lineage
+            lineage = draft.haplotypes[placement.haplotype].lineage
             facts = draft.facts[lineage]
             first_seen = min(facts.first_seen or genome.date, genome.date)
             draft.facts[lineage] = replace(facts, first_seen=first_seen, dated_genomes=facts.dated_genomes + 1)
-    return places
+
+
+def _settle_unknown_sites(draft: Draft, placements: Sequence[Placement]) -> None:
+    """A change is known to be the lineage's once most of the genomes that read its site have it, and at least two."""
+    seen: Counter[tuple[str, int]] = Counter()
+    absent: Counter[tuple[str, int]] = Counter()
+    for placement in placements:
+        lineage = draft.haplotypes[placement.haplotype].lineage
+        seen.update((lineage, key) for key in placement.unknown_seen)
+        absent.update((lineage, key) for key in placement.unknown_absent)
+    for (lineage, key), count in seen.items():
+        if count >= MIN_RECURRENCE and count > absent[lineage, key]:
+            draft.unknown[lineage] = draft.unknown[lineage][draft.unknown[lineage] != key]
+
+
+def _correct_lineages(draft: Draft, placements: Sequence[Placement]) -> None:
+    """A published haplotype goes to the lineage that most of its genomes belong to, unless it is a founder."""
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
+    for placement in placements:
+        votes[placement.nearest][draft.haplotypes[placement.haplotype].lineage] += 1
+    for index, lineages in votes.items():
+        haplotype, ((commonest, count),) = draft.haplotypes[index], lineages.most_common(1)
+        is_fixed = haplotype.learnt or index == draft.facts[haplotype.lineage].founder
+        if not is_fixed and count > max(lineages[haplotype.lineage], haplotype.count):
+            draft.rename(index, commonest)
 
 
 def _correct_founders(draft: Draft) -> None:
@@ -117,19 +137,3 @@ def _correct_founders(draft: Draft) -> None:
         if 2 * sum(one.count for _, one in lacking) > max(sum(one.count for _, one in members), 2 * MIN_RECURRENCE):
             simplest = min((index for index, _ in lacking), key=lambda index: len(differences[index]))
             draft.facts[lineage] = replace(draft.facts[lineage], founder=simplest)
-
-
-def _place(scheme: Scheme, genomes: Sequence[LabelledGenome]) -> Iterator[Placement]:
-    """Each genome's nearest haplotype among those that its label allows."""
-    labels, tree = Labels(scheme), scheme.tree
-    for start in range(0, len(genomes), _BATCH):
-        batch = genomes[start : start + _BATCH]
-        observed = observe(Genomes.of([genome.events for genome in batch]), tree)
-        scores = np.where(
-            labels.allowed(*labels.numbered(batch)), plain_scores(observed, tree, scheme.tiles), np.float32(-np.inf)
-        )
-        for lane, haplotype in enumerate(best_haplotypes(scores).tolist()):
-            carried = scheme.tokens_of(haplotype)
-            added = np.setdiff1d(keys_of(batch[lane].events, tree.masked), tree.keys[carried], assume_unique=True)
-            lacking = tree.keys[carried[observed.states[carried, lane] == ABSENT]]
-            yield Placement(haplotype, frozenset([*added.tolist(), *(-lacking).tolist()]))

@@ -37,6 +37,15 @@ class Tree(NamedTuple):
     edge_signs: np.ndarray  # +1 gained, −1 lost
     log_priors: np.ndarray  # (H)
     lineages: np.ndarray  # (H)
+    unknown_offsets: np.ndarray  # (lineages + 1)
+    unknown_tokens: np.ndarray
+
+
+class Unknown(NamedTuple):
+    """By lineage, the changes that it may or may not have. A genome that lacks one has no reversion there."""
+
+    offsets: np.ndarray
+    tokens: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +71,8 @@ class LineageFacts:
     variant: str = ""  # the WHO name
     first_seen: str = ""  # the earliest collection date among its labelled genomes
     dated_genomes: int = 0
+    barcode: int = NO_PARENT  # the haplotype that its barcode gives, if it has one
+    replaced_by: str = ""  # if its name was withdrawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +84,27 @@ class Scheme:
     haplotypes: Haplotypes
     clades: list[str]
     updated: str  # the date of the newest lineage data
+    unknown: Unknown
 
     @cached_property
     def tiles(self) -> int:
         return int(np.clip(round(len(self.reference) / _TILE_BASES), *_TILE_RANGE))
 
     @cached_property
+    def designated(self) -> dict[str, str]:
+        return {name: facts.designated for name, facts in zip(self.hierarchy.names, self.facts, strict=True)}
+
+    @cached_property
     def weights(self) -> np.ndarray:
         """Each haplotype's natural frequency, in genomes."""
         frequencies = self.haplotypes.frequencies.astype(np.float64)
         return self.haplotypes.counts + _PSEUDO_GENOMES * frequencies / max(frequencies.sum(), 1e-30) + _PRIOR_FLOOR
+
+    @cached_property
+    def lineage_shares(self) -> np.ndarray:
+        """Each lineage's share of the prior, with its descendants."""
+        totals = np.append(0, np.bincount(self.haplotypes.lineages, self.weights, len(self.facts)).cumsum())
+        return (totals[self.hierarchy.subtree_ends] - totals[:-1]) / totals[-1]
 
     @cached_property
     def tree(self) -> Tree:
@@ -102,6 +124,7 @@ class Scheme:
             haplotypes.edge_signs.astype(np.float32),
             np.log(self.weights / self.weights.sum()).astype(np.float32),
             haplotypes.lineages,
+            *self.unknown,
         )
 
     @cached_property
@@ -137,6 +160,9 @@ class Scheme:
     def tokens_of(self, haplotype: int) -> np.ndarray:
         return np.sort(carried_tokens(self.tree, haplotype, np.zeros(len(self.tree.keys), np.int8)))
 
+    def unknown_for(self, lineage: int) -> np.ndarray:
+        return self.unknown.tokens[self.unknown.offsets[lineage] : self.unknown.offsets[lineage + 1]]
+
     def defining(self, lineage: int) -> tuple[np.ndarray, np.ndarray]:
         """The tokens that a lineage's founder gained over its parent lineage's, and those that it lost."""
         parent = self.hierarchy.parents[lineage]
@@ -155,7 +181,8 @@ class Scheme:
             "clades": self.clades,
             "updated": self.updated,
         }
-        return document, {f"haplotypes.{name}": array for name, array in vars(self.haplotypes).items()}
+        arrays = {f"haplotypes.{name}": array for name, array in vars(self.haplotypes).items()}
+        return document, arrays | {f"unknown.{name}": array for name, array in self.unknown._asdict().items()}
 
     @classmethod
     def from_stored(cls, names: list[str], document: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Scheme":
@@ -172,6 +199,7 @@ class Scheme:
             Haplotypes(**{name: arrays[f"haplotypes.{name}"] for name in Haplotypes.__dataclass_fields__}),
             document["clades"],
             document["updated"],
+            Unknown(arrays["unknown.offsets"], arrays["unknown.tokens"]),
         )
         scheme._check_indices()
         return scheme
@@ -190,10 +218,14 @@ class Scheme:
             (stored.clades, 0, len(self.clades)),
             (self.hierarchy.parents, NO_PARENT, np.arange(lineages)),
             (np.array([one.founder for one in self.facts]), 0, count),
+            (np.array([one.barcode for one in self.facts]), NO_PARENT, count),
+            (self.unknown.offsets, np.append(0, self.unknown.offsets[:-1]), len(self.unknown.tokens) + 1),
+            (self.unknown.tokens, 0, len(stored.keys)),
             (np.array([gene.span for gene in self.reference.genes]), 0, length + 1),
         ]
         sizes = {len(one) for one in (stored.lineages, stored.clades, stored.counts, stored.edge_offsets[1:])}
-        consistent = sizes == {count} and len(stored.edge_signs) == edges and len(self.facts) == lineages
+        by_lineage = {len(self.facts), len(self.unknown.offsets) - 1}
+        consistent = sizes == {count} and len(stored.edge_signs) == edges and by_lineage == {lineages}
         if not consistent or not all(np.all((low <= values) & (values < high)) for values, low, high in bounds):
             raise ValueError("an index is out of range")
 
@@ -217,6 +249,14 @@ def carried_tokens(tree: Tree, haplotype: int, marks: np.ndarray) -> np.ndarray:
             marks[tokens[edge]] = 0
         node = parents[node]
     return carried[:count]
+
+
+@compiled
+def is_unknown(tree: Tree, lineage: int, token: int) -> bool:
+    for row in range(tree.unknown_offsets[lineage], tree.unknown_offsets[lineage + 1]):
+        if tree.unknown_tokens[row] == token:
+            return True
+    return False
 
 
 @compiled

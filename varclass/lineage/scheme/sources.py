@@ -1,4 +1,4 @@
-"""Haplotypes and lineages from published definitions: a Nextclade tree, Freyja barcodes, and Nextstrain's clades."""
+"""Haplotypes and lineages from published definitions: a Nextclade tree, Pango's dates, and Nextstrain's clades."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from varclass.errors import VarclassError
-from varclass.genome.bases import GAP, LETTERS, N
+from varclass.genome.bases import LETTERS, N
 from varclass.genome.lineages import NO_PARENT, UNASSIGNED
 from varclass.io.nextclade import Dataset, Node
-from varclass.io.pango import Barcodes
 from varclass.lineage.scheme.draft import Draft, Haplotype
 from varclass.lineage.scheme.scheme import LineageFacts
 
 _DEFAULT_LABELS = ("Nextclade_pango", "clade_membership")
-_RECOMBINANT = "recombinant"
+RECOMBINANT = "recombinant"
 _RECOMBINANT_HOLDER = "rec_parent"  # the dummy node under which SARS-CoV-2's tree hangs its recombinants
 _NO_PRIOR = -10  # log10, for a node that has no `placement_prior`
 
@@ -47,13 +46,14 @@ def add_tree(draft: Draft, dataset: Dataset, label: str) -> None:
         )
         founder = own_nodes.get(lineage, first_node)
         attributes = nodes[founder].attributes
-        variant = str(attributes.get("clade_who", "")).replace(_RECOMBINANT, "")
+        variant = str(attributes.get("clade_who", "")).replace(RECOMBINANT, "")
         facts = LineageFacts(places[founder], str(attributes.get("designation_date", ""))[:10], variant)
         draft.found(lineage, None if is_root else lineages[above], facts)
-        if first_new:
-            draft.adopt(lineage, first_new)
-            if places[founder] < first_new and draft.founder(lineage).learnt:
-                draft.founder(lineage).lineage = lineage  # labelled genomes had shown it before it had a name
+        if first_new and (parent_lineage := draft.known_parent(lineage)):
+            draft.adopt(lineage, parent_lineage, first_new)
+        # Labelled genomes may have shown it before it had a name, or a bare fork of the tree may be its twin.
+        if draft.founder(lineage).learnt or lineage in own_nodes:
+            draft.claim(replace(draft.founder(lineage), lineage=lineage))
     _renew_clades(draft, dict(zip(places, map(_clade, nodes), strict=True)), first_new)
     draft.updated = max(draft.updated, dataset.updated)
 
@@ -118,49 +118,6 @@ def _first_nodes(nodes: list[Node], lineages: list[str]) -> dict[str, int]:
     for index in sorted(range(len(nodes)), key=lambda index: -sizes[index]):
         firsts.setdefault(lineages[index], index)
     return firsts
-
-
-def add_barcodes(draft: Draft, barcodes: Barcodes, designations: Mapping[str, str]) -> None:
-    """Add the lineages that the draft lacks.
-
-    A barcode has no deletions and omits masked sites. So its difference from a known lineage's barcode is applied to
-    that lineage's haplotype: the nearest ancestor's or, for a new recombinant, the nearest by barcode.
-    """
-    reference, tree_date = draft.reference.sequence, draft.updated
-    sites = np.array([int(name[1:-1]) - 1 for name in barcodes.substitutions])
-    for name, site in zip(barcodes.substitutions, sites, strict=True):
-        if not 0 <= site < len(reference):
-            raise VarclassError(f"{barcodes.source}: {name} lies outside the reference; give this virus's barcodes")
-    new_bases = np.array([LETTERS.index(name[-1]) for name in barcodes.substitutions], np.uint8)
-    rows = {lineage: row for row, lineage in enumerate(barcodes.lineages)}
-    packed = np.packbits(barcodes.carried, axis=1)
-
-    def ancestors_first(name: str) -> tuple[int, int]:
-        return len(list(draft.pango.ancestors(name))) if draft.pango else 0, int(barcodes.carried[rows[name]].sum())
-
-    for lineage in sorted((name for name in rows if name not in draft.facts), key=ancestors_first):
-        own = barcodes.carried[rows[lineage]]
-        ancestors = draft.pango.ancestors(lineage) if draft.pango else ()
-        template = next((one for one in ancestors if one in draft.facts and one in rows), None)
-        is_new_root = template is None
-        if is_new_root and (known := [name for name in draft.facts if name in rows]):
-            distances = np.bitwise_count(packed[[rows[name] for name in known]] ^ packed[rows[lineage]]).sum(1)
-            template = known[distances.argmin()]
-        sequence = draft.aligned(draft.founder(template).keys) if template else reference.copy()
-        inherited = barcodes.carried[rows[template]] if template else np.zeros_like(own)
-        for differs, bases in ((inherited & ~own, reference[sites]), (own & ~inherited, new_bases)):
-            changed = differs & (sequence[sites] != GAP)
-            sequence[sites[changed]] = bases[changed]
-        clade = draft.founder(template).clade if template else ""
-        if is_new_root and draft.pango and draft.pango.recombinant_parents(lineage):
-            clade = _RECOMBINANT
-        first_new, parent = len(draft.haplotypes), draft.facts[template].founder if template else NO_PARENT
-        founder = draft.merge(Haplotype(draft.keys_from([sequence])[0], lineage, parent, clade))
-        # Without a date, a lineage that the tree lacks is taken to be newer than the tree.
-        designated = designations.get(lineage, tree_date)
-        draft.found(lineage, None, LineageFacts(founder, designated))
-        if designated >= tree_date:
-            draft.adopt(lineage, first_new)
 
 
 def add_designations(draft: Draft, designations: Mapping[str, str]) -> None:

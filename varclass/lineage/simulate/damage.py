@@ -1,31 +1,29 @@
 """Simulated damage. Each kind overwrites some stretches: with N, with the reference, or with another genome."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from varclass.genome.bases import N
-from varclass.genome.events import BASE, END, KIND, MISSING, START, Genomes, append, tidy
+from varclass.genome.bases import BASE_NUMBER, N
+from varclass.genome.events import AMBIGUOUS, BASE, END, KIND, MISSING, START, Genomes, append, tidy
 from varclass.genome.reference import Reference
 from varclass.jit.compiled import compiled, wide, with_room
+from varclass.lineage.simulate.differences import base_at, differing_sites
 
 Damage = Literal["none", "dropout", "backfill", "contamination", "fragment"]
-NONE, DROPOUT, BACKFILL, CONTAMINATION, FRAGMENT = range(5)
+# A splice of two genomes is no damage, but training must learn to tell it from contamination.
+NONE, DROPOUT, BACKFILL, CONTAMINATION, SPLICE, FRAGMENT = range(6)
 # For each kind in training: how often it comes, and the least and the most of a genome that it takes.
-_TRAINING_MIX = np.array([(0.3, 0, 0), (0.18, 0.05, 0.7), (0.2, 0.02, 0.22), (0.22, 0.02, 0.22), (0.1, 0.6, 0.97)])
+_TRAINING_MIX = np.array(
+    [(0.42, 0, 0), (0.13, 0.05, 0.7), (0.15, 0.02, 0.22), (0.18, 0.02, 0.22), (0.04, 0.03, 0.97), (0.08, 0.6, 0.97)]
+)
 _AMPLICON_BASES = (250, 1600)
 _OFF_GENE_FRAGMENTS = 0.3  # how often a fragment is any window, and not the main gene
-_ADDED_DROPOUT = 0.15  # how often a backfilled or contaminated genome loses amplicons too
+_ADDED_DROPOUT = 0.15  # how often a backfilled, contaminated or spliced genome loses amplicons too
 _MOST_ADDED_DROPOUT = 0.3  # of the genome
+_BLENDED = 0.12  # how often a contaminant leaves ambiguity codes, and not its own bases
+_LEAST_FROM_EACH_PARENT = 3  # sites: with fewer, a splice is just one parent with a few changes
 _FEWEST_AMPLICONS = 8
-
-
-class FalseStretches(NamedTuple):
-    """Where each genome of a batch now holds bases that aren't its own."""
-
-    cuts: np.ndarray  # starts and ends in turn
-    offsets: np.ndarray  # (B + 1) into the cuts
-    kinds: np.ndarray  # (B) of damage
 
 
 def damaged(
@@ -42,40 +40,63 @@ def damaged(
 
 
 def damaged_at_random(
-    genomes: Genomes, reference: Reference, rng: np.random.Generator
-) -> tuple[Genomes, FalseStretches]:
-    """The mix that training sees. A genome's contaminant is the one before it."""
+    genomes: Genomes, partners: np.ndarray, reference: Reference, rng: np.random.Generator
+) -> tuple[Genomes, np.ndarray]:
+    """The mix that training sees, and each genome's kind. `partners` says which genome contaminates or joins each."""
     gene = reference.main_gene_span or (0, 0)
-    events, offsets, false = _damage_all(genomes.events, genomes.offsets, len(reference), gene, rng)
-    return Genomes(events, offsets), false
+    events, offsets, kinds = _damage_all(genomes.events, genomes.offsets, partners, reference.sequence, gene, rng)
+    return Genomes(events, offsets), kinds
 
 
 @compiled
 def _damage_all(
-    events: np.ndarray, offsets: np.ndarray, length: int, gene: tuple[int, int], rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, FalseStretches]:
-    size = len(offsets) - 1
-    all_events, new_offsets = np.empty_like(events), np.zeros(size + 1, np.int64)
-    all_cuts, cut_offsets, kinds = np.empty(0, np.int64), np.zeros(size + 1, np.int64), np.empty(size, np.int64)
-    for index in range(size):
-        genome, before = events[offsets[index] : offsets[index + 1]], (index - 1) % size
-        kinds[index], share = _draw_damage(rng)
-        cut_offsets[index + 1] = cut_offsets[index]
-        if kinds[index] == DROPOUT:
+    events: np.ndarray,
+    offsets: np.ndarray,
+    partners: np.ndarray,
+    reference: np.ndarray,
+    gene: tuple[int, int],
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    size, length = len(partners), len(reference)
+    all_events, new_offsets, kinds = np.empty_like(events), np.zeros(size + 1, np.int64), np.empty(size, np.int64)
+    for index, partner in enumerate(partners):
+        genome, other = events[offsets[index] : offsets[index + 1]], events[offsets[partner] : offsets[partner + 1]]
+        kind, share = _draw_damage(rng)
+        if kind == DROPOUT:
             genome = overwrite(genome, _all_missing(length), _amplicons(length, share, rng), length)
-        elif kinds[index] == FRAGMENT:
+        elif kind == FRAGMENT:
             is_gene = gene[1] > gene[0] and rng.random() >= _OFF_GENE_FRAGMENTS
             genome = cut_to(genome, gene if is_gene else _window(length, share, rng), length)
-        elif kinds[index] != NONE:
-            donor = events[offsets[before] : offsets[before + 1]] if kinds[index] == CONTAMINATION else genome[:0]
-            cuts = _amplicons(length, share, rng)
-            genome = overwrite(genome, donor, cuts, length)
-            all_cuts, cut_offsets[index + 1] = extended(all_cuts, cut_offsets[index], cuts)
-            if rng.random() < _ADDED_DROPOUT:
-                lost = _amplicons(length, _MOST_ADDED_DROPOUT * rng.random(), rng)
-                genome = overwrite(genome, _all_missing(length), lost, length)
+        elif kind == BACKFILL:
+            genome = overwrite(genome, genome[:0], _amplicons(length, share, rng), length)
+        elif kind == CONTAMINATION:
+            contaminated = overwrite(genome, other, _amplicons(length, share, rng), length)
+            genome = _blended(genome, contaminated, reference) if rng.random() < _BLENDED else contaminated
+        elif kind == SPLICE:
+            sites, cut = differing_sites(genome, other), int(share * length)
+            if _LEAST_FROM_EACH_PARENT <= np.searchsorted(sites, cut) <= len(sites) - _LEAST_FROM_EACH_PARENT:
+                genome = overwrite(genome, other, np.array([cut]), length)
+            else:
+                kind = NONE
+        if BACKFILL <= kind <= SPLICE and rng.random() < _ADDED_DROPOUT:
+            lost = _amplicons(length, _MOST_ADDED_DROPOUT * rng.random(), rng)
+            genome = overwrite(genome, _all_missing(length), lost, length)
+        kinds[index] = kind
         all_events, new_offsets[index + 1] = extended(all_events, new_offsets[index], genome)
-    return all_events[: new_offsets[size]], new_offsets, FalseStretches(all_cuts, cut_offsets, kinds)
+    return all_events[: new_offsets[size]], new_offsets, kinds
+
+
+@compiled
+def _blended(genome: np.ndarray, other: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The genome with a code for both bases wherever the other has another."""
+    sites = differing_sites(genome, other)
+    codes, cuts, count = np.empty((len(sites), 4), np.int32), np.empty(2 * len(sites), np.int64), 0
+    for site in sites:
+        own, others = base_at(genome, site, reference), base_at(other, site, reference)
+        if BASE_NUMBER[own] >= 0 and BASE_NUMBER[others] >= 0:
+            cuts[2 * count], cuts[2 * count + 1] = site, site + 1
+            count = append(codes, count, wide(AMBIGUOUS), site, site + 1, own | others)
+    return overwrite(genome, codes[:count], cuts[: 2 * count], len(reference))
 
 
 @compiled

@@ -49,7 +49,7 @@ class Simulator:
 @compiled
 def draw(totals: np.ndarray, rng: np.random.Generator) -> int:
     """An index, by the chances whose running totals these are."""
-    return np.searchsorted(totals, rng.random() * totals[-1], side="right")  # type: ignore[return-value]
+    return wide(np.searchsorted(totals, rng.random() * totals[-1], side="right"))
 
 
 @compiled
@@ -74,6 +74,19 @@ def simulate_genome(population: Population, haplotype: int, private: int, rng: n
         genome = _substituted(genome, site, base)
     longest_end = int(_UNSEQUENCED_SHARE * length) + 1
     return cut_to(genome, (int(rng.random() * longest_end), length - int(rng.random() * longest_end)), length)
+
+
+@compiled
+def part_way(genome: np.ndarray, child: int, tree: Tree, rng: np.random.Generator) -> np.ndarray:
+    """A genome of the child's parent, with some but not all of the substitutions that the child gained."""
+    edges = np.arange(tree.edge_offsets[child], tree.edge_offsets[child + 1])
+    gained = tree.edge_tokens[edges][tree.edge_signs[edges] > 0]
+    gained = gained[tree.keys[gained] & BASE_MASK != GAP]
+    lacking, share = int(rng.random() * len(gained)), rng.random()
+    for index, token in enumerate(gained):
+        if index != lacking and rng.random() < share:
+            genome = _substituted(genome, tree.starts[token], tree.keys[token] & BASE_MASK)
+    return genome
 
 
 @compiled

@@ -19,6 +19,7 @@ from varclass.jit.vectors import LANES, load, store
 from varclass.lineage.readout import ABSENT, PENALTY, VOTE, Observed, best_haplotypes
 from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, Tree
 from varclass.lineage.tokens import VariantTokeniser
+from varclass.lineage.train.hiding import hide
 from varclass.lineage.train.targets import LABEL_NOISE, Targets
 
 _NEGLIGIBLE = 16.0  # in log probability below the best haplotype
@@ -30,8 +31,7 @@ class CompiledLoss:
 
     def scores(self, outputs: np.ndarray, targets: Targets) -> np.ndarray:
         scores = self._tokeniser.scores(targets.observed, targets.places, outputs)
-        scores[targets.own, np.arange(len(outputs))] += targets.own_shifts
-        return scores
+        return hide(scores, self._tokeniser.scheme.tree.lineages, targets.hidden, targets.own, targets.own_shifts)
 
     def __call__(self, outputs: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
         """The mean loss and error."""

@@ -9,28 +9,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.events import Genomes, LabelledGenome
+from varclass.genome.events import DELETION, KIND, MISSING, Genomes, LabelledGenome
 from varclass.genome.lineages import NO_PARENT
-from varclass.jit.compiled import compiled
+from varclass.jit.compiled import compiled, wide
 from varclass.lineage.scheme.from_genomes import MIN_RECURRENCE
 from varclass.lineage.scheme.labels import ANY_DAY, Labels
 from varclass.lineage.scheme.scheme import Scheme
 from varclass.lineage.simulate.damage import extended
-from varclass.lineage.simulate.genomes import Population, draw, population_of, simulate_genome, usual_private
+from varclass.lineage.simulate.genomes import Population, draw, part_way, population_of, simulate_genome, usual_private
+from varclass.lineage.train.hiding import HIDDEN_SCORE, Hider
 
 _SIMULATED_SHARE = 0.1  # beside real genomes, so that lineages without any are practised too
 _ENOUGH_REAL = 2000  # with fewer real genomes than this, simulated ones make up the difference
-_HIDDEN = -1e4  # a shift that takes a haplotype out altogether
 _HIDDEN_TIPS = 0.5  # how often a simulated genome's tip is hidden, to stand in for a real genome that the tree lacks
+# Simulated genomes are made as untidy as real ones: how often one lies part of the way along a branch, has reverted a
+# change, or has lost its deletions to the lab's pipeline.
+_PART_WAY, _REVERTED, _WITHOUT_DELETIONS = 0.2, 0.05, 0.05
 
 
 class Truths(NamedTuple):
     """By genome."""
 
-    lineages: np.ndarray
+    lineages: np.ndarray  # or NO_PARENT, for none of these
     days: np.ndarray  # of the labels
     own: np.ndarray  # the haplotype that the genome itself added to
     own_shifts: np.ndarray  # the change to that log prior that takes the genome out again
+    hidden: np.ndarray  # (2, B) the run of lineages that the scheme is taken to lack
 
 
 class Examples:
@@ -39,41 +43,45 @@ class Examples:
         self.scheme, self.labels, self.real_genomes = scheme, Labels(scheme), len(genomes)
         self._real = Genomes.of([genome.events for genome in genomes])
         self._population = population_of(scheme, natural=not genomes)
-        self._is_tip = _tips_within_lineages(scheme)
+        self._is_tip, self.hider = _tips_within_lineages(scheme), Hider(scheme)
+        self._branch_totals = _branch_totals(scheme, np.diff(self._population.haplotype_totals, prepend=0))
         if own is None:
             self._real_share = float(bool(genomes))
-            self._truths = self.held_out_truths(genomes)
+            self._truths = self.held_out_truths(genomes)[:-1]
         else:
             self._real_share = min(len(genomes) / _ENOUGH_REAL, 1) * (1 - _SIMULATED_SHARE)
             places = np.array(own, np.int64)
-            self._truths = Truths(*self.labels.numbered(genomes), places, self._leave_one_out_shifts()[places])
+            self._truths = (*self.labels.numbered(genomes), places, self._leave_one_out_shifts()[places])
 
     def held_out_truths(self, genomes: Sequence[LabelledGenome]) -> Truths:
         zeros = np.zeros(len(genomes), np.int64)
-        return Truths(*self.labels.numbered(genomes), zeros, zeros.astype(np.float32))
+        return Truths(*self.labels.numbered(genomes), zeros, zeros.astype(np.float32), np.stack([zeros, zeros]))
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[Genomes, Truths]:
+    def draw(self, size: int, rng: np.random.Generator, hiding: bool = True) -> tuple[Genomes, Truths]:
         """The real genomes come first."""
         chosen = rng.integers(max(self.real_genomes, 1), size=rng.binomial(size, self._real_share))
         events, offsets, haplotypes = _gather(
-            self._real.events, self._real.offsets, chosen, self._population, size, rng
+            self._real.events, self._real.offsets, chosen, self._population, self._branch_totals, size, rng
         )
         is_hidden = self._is_tip[haplotypes] & (rng.random(len(haplotypes)) < _HIDDEN_TIPS)
-        simulated = Truths(
+        simulated = (
             self.scheme.haplotypes.lineages[haplotypes],
             np.full(len(haplotypes), ANY_DAY),
             haplotypes,
-            np.float32(_HIDDEN) * is_hidden,
+            np.float32(HIDDEN_SCORE) * is_hidden,
         )
-        joined = (np.concatenate([real[chosen], made]) for real, made in zip(self._truths, simulated, strict=True))
-        return Genomes(events, offsets), Truths(*joined)
+        lineages, days, own, shifts = (
+            np.concatenate([real[chosen], made]) for real, made in zip(self._truths, simulated, strict=True)
+        )
+        hidden, lineages = self.hider.choose(lineages, rng) if hiding else (np.zeros((2, size), np.int64), lineages)
+        return Genomes(events, offsets), Truths(lineages, np.where(hidden[1], ANY_DAY, days), own, shifts, hidden)
 
     def _leave_one_out_shifts(self) -> np.ndarray:
         """For each haplotype, the change to its log prior without one of its genomes."""
         stored = self.scheme.haplotypes
         shifts = np.log1p(-np.minimum(stored.counts, 1) / self.scheme.weights)
         would_not_be_learnt = self._is_tip & stored.learnt & (stored.counts <= MIN_RECURRENCE)
-        return np.where(would_not_be_learnt, _HIDDEN, shifts).astype(np.float32)
+        return np.where(would_not_be_learnt, HIDDEN_SCORE, shifts).astype(np.float32)
 
 
 def _tips_within_lineages(scheme: Scheme) -> np.ndarray:
@@ -84,12 +92,21 @@ def _tips_within_lineages(scheme: Scheme) -> np.ndarray:
     return is_tip
 
 
+def _branch_totals(scheme: Scheme, chances: np.ndarray) -> np.ndarray:
+    """Running totals by haplotype: each one's chance is shared among its children's branches of two changes or more."""
+    parents = scheme.haplotypes.parents
+    is_long = (np.diff(scheme.haplotypes.edge_offsets) > 1) & (parents != NO_PARENT)
+    branches = np.bincount(parents[is_long], minlength=len(parents))
+    return np.cumsum(is_long * chances[parents] / branches[parents].clip(min=1))
+
+
 @compiled
 def _gather(
     events: np.ndarray,
     offsets: np.ndarray,
     chosen: np.ndarray,
     population: Population,
+    branch_totals: np.ndarray,
     size: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -100,7 +117,28 @@ def _gather(
         if index < len(chosen):
             genome = events[offsets[chosen[index]] : offsets[chosen[index] + 1]]
         else:
-            haplotypes[index - len(chosen)] = haplotype = draw(population.haplotype_totals, rng)
-            genome = simulate_genome(population, haplotype, usual_private(rng), rng)
+            genome, haplotypes[index - len(chosen)] = _lifelike_genome(population, branch_totals, rng)
         gathered, ends[index + 1] = extended(gathered, ends[index], genome)
     return gathered[: ends[size]], ends, haplotypes
+
+
+@compiled
+def _lifelike_genome(
+    population: Population, branch_totals: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, int]:
+    """A simulated genome, and the haplotype whose lineage it has."""
+    tree, is_part_way = population.tree, branch_totals[-1] > 0 and rng.random() < _PART_WAY
+    drawn = draw(branch_totals if is_part_way else population.haplotype_totals, rng)
+    haplotype = wide(tree.parents[drawn]) if is_part_way else drawn
+    genome = simulate_genome(population, haplotype, usual_private(rng), rng)
+    if is_part_way:
+        genome = part_way(genome, drawn, tree, rng)
+    reverted = int(rng.random() * len(genome)) if rng.random() < _REVERTED else -1
+    has_deletions, count = rng.random() >= _WITHOUT_DELETIONS, 0
+    for row in range(len(genome)):
+        kind = genome[row, KIND]
+        if kind == MISSING or (row != reverted and (has_deletions or kind != DELETION)):
+            for column in range(4):
+                genome[count, column] = genome[row, column]
+            count += 1
+    return genome[:count], haplotype

@@ -10,10 +10,11 @@ from varclass.core.network import Network
 from varclass.core.settings import Architecture
 from varclass.core.snapshot import Snapshot
 from varclass.core.trainer import Trainer, new_network
-from varclass.lineage.model import scheme_of
+from varclass.lineage.features import FEATURES
+from varclass.lineage.model import network_of, scheme_of
 from varclass.lineage.readout import START_OUTPUTS
-from varclass.lineage.tokens import FEATURES, TokenSettings, VariantTokeniser
-from varclass.models.job import Job, snapshot_of
+from varclass.lineage.tokens import TokenSettings, VariantTokeniser
+from varclass.models.job import Job
 from varclass.models.model_file import ModelFile
 from varclass.models.store import BUNDLED_MODEL, open_model
 
@@ -38,7 +39,7 @@ def find_lender(job: Job, tokens: TokenSettings) -> ModelFile | None:
 
 def borrowing_trainer(tokeniser: VariantTokeniser, job: Job, lender: ModelFile) -> Trainer:
     """The heads know no lineage by name, so another virus's serve as a start. Only its tiles mean nothing here."""
-    snapshot, tiles = snapshot_of(lender), scheme_of(lender).tiles
+    snapshot, tiles = network_of(lender), scheme_of(lender).tiles
     padding, of_tiles, of_kmers = np.split(snapshot.arrays["network.embedding"], [1, 1 + tiles])
     embedding = np.concatenate([padding, np.tile(of_tiles.mean(0), (tokeniser.scheme.tiles, 1)), of_kmers])
     description = copy.deepcopy(snapshot.description)

@@ -16,4 +16,6 @@ class Targets(NamedTuple):
     allowed: Any  # (H, B) the haplotypes that each label allows
     own: Any  # (B) with `own_shifts`, the leave-one-out prior
     own_shifts: Any
-    false: Any  # (B, N) how much of each token's place was backfilled or contaminated
+    hidden: Any  # (2, B) the run of lineages that each is scored without
+    false: Any  # (B, N, 2) whether each token holds a false base, and whether a foreign one
+    none_of_these: Any  # (B)

@@ -12,6 +12,7 @@ from torch import Tensor
 from varclass.genome.events import offsets_of
 from varclass.lineage.readout import ABSENT, FALSE, PENALTY, VOTE
 from varclass.lineage.scheme.scheme import Scheme
+from varclass.lineage.train.hiding import HIDDEN_SCORE
 from varclass.lineage.train.targets import LABEL_NOISE, Targets
 
 
@@ -24,11 +25,11 @@ class TensorLoss:
         carried = sparse.csr_array((np.ones(len(columns), np.float32), columns, offsets_of(map(len, rows))), shape)
         self._carried, self._transposed = _sparse_tensor(carried, device), _sparse_tensor(carried.T.tocsr(), device)
         self._slots, self._log_priors = (torch.tensor(one, device=device) for one in (tree.slots, tree.log_priors))
-        self._tiles = scheme.tiles
+        self._tiles, self._lineages = scheme.tiles, torch.tensor(tree.lineages[:, None], device=device)
 
     def scores(self, outputs: Tensor, targets: Targets) -> Tensor:
         """(H, B), from the network's outputs (B, N, outputs)."""
-        tokens, states = targets.observed.tokens, targets.observed.states
+        tokens, states = map(torch.as_tensor, (targets.observed.tokens, targets.observed.states))
         size, length, _ = outputs.shape
         penalties = outputs[:, : self._tiles, PENALTY:FALSE].flatten(1).T
         evidence = -penalties.index_select(0, self._slots) * (states == ABSENT)
@@ -36,7 +37,8 @@ class TensorLoss:
         votes = outputs[..., VOTE].flatten().index_select(0, targets.lanes * length + targets.places) * (tokens >= 0)
         evidence = evidence.flatten().index_add(0, tokens.clamp(min=0) * size + targets.lanes, votes).view_as(states)
         scores = _SparseProduct.apply(evidence, self._carried, self._transposed) + self._log_priors[:, None]
-        return scores.scatter_add(0, targets.own[None], targets.own_shifts[None])
+        is_hidden = (targets.hidden[0] <= self._lineages) & (self._lineages < targets.hidden[1])
+        return scores.masked_fill(is_hidden, HIDDEN_SCORE).scatter_add(0, targets.own[None], targets.own_shifts[None])
 
     def __call__(self, outputs: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
         """The mean loss and error."""
@@ -60,6 +62,6 @@ class _SparseProduct(torch.autograd.Function):
 
 
 def _sparse_tensor(matrix: sparse.csr_array, device: torch.device) -> Tensor:
-    parts = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    offsets, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
     with warnings.catch_warnings(action="ignore"):  # that torch calls this layout beta
-        return torch.sparse_csr_tensor(*parts, size=matrix.shape).to(device)
+        return torch.sparse_csr_tensor(offsets, columns, values, size=matrix.shape).to(device)

@@ -7,15 +7,16 @@ from dataclasses import asdict, replace
 from varclass.core.trainer import Trainer
 from varclass.errors import VarclassError
 from varclass.genome.events import LabelledGenome
-from varclass.lineage.model import KIND
+from varclass.lineage.model import KIND, LineageModel, network_of
 from varclass.lineage.scheme.draft import Draft
 from varclass.lineage.scheme.from_genomes import add_unknown_lineages, learn_from
 from varclass.lineage.tokens import TokenSettings, VariantTokeniser
+from varclass.lineage.train.audit import allowing_founders, audit
 from varclass.lineage.train.calibration import HeldOut, hold_out
 from varclass.lineage.train.examples import Examples
 from varclass.lineage.train.start import borrowing_trainer, find_lender, new_trainer
 from varclass.lineage.train.task import LineageTask
-from varclass.models.job import Job, fit, snapshot_of
+from varclass.models.job import Job, fit
 from varclass.models.model_file import ModelFile
 
 _MOST_STEPS, _MOST_BORROWING_STEPS, _GENTLE_STEPS = 6000, 1200, 600
@@ -48,7 +49,7 @@ def train_lineages(
 
     def trainer() -> Trainer:
         if start:
-            return Trainer.carry_on(snapshot_of(start), job.settings, same_task=bool(inherited))
+            return Trainer.carry_on(network_of(start), job.settings, same_task=bool(inherited))
         return borrowing_trainer(tokeniser, job, lender) if lender else new_trainer(tokeniser, job)
 
     unseen = LineageTask(tokeniser, Examples(scheme, held_out, None))
@@ -60,18 +61,20 @@ def train_lineages(
         # The heads weigh evidence and know no haplotype by name, so the finished scheme can learn from every genome.
         learn_from(draft, genomes)
         scheme = draft.finish()
-    scheme_document, arrays = replace(scheme, qc=replace(scheme.qc, novel_changes=novel)).to_stored()
+    scheme_document, arrays = replace(scheme, qc=replace(allowing_founders(scheme), novel_changes=novel)).to_stored()
     snapshot = trained.snapshot()
     document = job.document(snapshot, scheme.hierarchy.names, start) | {
         "scheme": scheme_document,
         "label": label,
+        "dataset": draft.dataset or (start.document.get("dataset") if start else None),
         "network_from": lender.id if lender else None,
         "tokens": asdict(tokens),
         "temperature": temperature,
         "real_genomes": len(genomes) + (start.document["real_genomes"] if start else 0),
         "held_out": checks.report(temperature),
     }
-    return ModelFile(KIND, document, snapshot.arrays | arrays)
+    model = ModelFile(KIND, document, snapshot.arrays | arrays)
+    return replace(model, document=document | {"audit": audit(LineageModel(model), draft.barcodes, genomes)})
 
 
 def _paced(job: Job, is_gentle: bool, is_borrowing: bool) -> Job:

@@ -1,0 +1,83 @@
+"""Chooses the thresholds of varclass/lineage/thresholds.py, on genomes of the training set that a model hasn't seen.
+
+In turn, each is the candidate that:
+  suspect          is the highest with 85% of false sites in the regions, on backfill and on contamination
+  contaminated     is the lowest that flags at most 0.8% of clean genomes and 4% of backfilled ones
+  seen_per_absent  has the least cost: 1 for a call that isn't exact and 2 more if it is wrong, with half of the
+                   weight on clean genomes. The default --min-confidence strikes the same balance.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from false_bases import region_figures, share_with
+from shared_data import ROOT, argument_parser
+from tuning import DAMAGE, damaged_copies, outcomes, tuning_split
+
+from varclass.core.settings import TrainingSettings
+from varclass.defaults import MIN_CONFIDENCE
+from varclass.evaluation.agreement import Referee
+from varclass.io.results import Result
+from varclass.lineage.classifier import LineageClassifier
+from varclass.lineage.model import LineageModel
+from varclass.lineage.simulate.damage import Damage
+from varclass.lineage.thresholds import CHOSEN, Thresholds
+from varclass.lineage.tokens import TokenSettings
+from varclass.lineage.train.train import train_lineages
+from varclass.models.job import Job
+from varclass.models.model_file import read_model, write_model
+
+PROBABILITIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+RATIOS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0)
+
+
+def choose(shared: Path, work: Path) -> Thresholds:
+    draft, training, genomes = tuning_split(shared, work)
+    if not (path := work / "tuning.varclass").exists():
+        write_model(path, train_lineages(draft, training, Job(TrainingSettings(device="cpu")), TokenSettings()))
+    model = LineageModel(read_model(path))
+    referee, reference = Referee(model.file), model.scheme.reference
+    sets = {kind: damaged_copies(genomes, kind, reference) for kind in DAMAGE}
+
+    @cache
+    def results(kind: Damage, thresholds: Thresholds) -> list[Result]:
+        return list(LineageClassifier(model, MIN_CONFIDENCE, {}, thresholds).classify_events(sets[kind]))
+
+    def finds_false_sites(thresholds: Thresholds) -> bool:
+        found = [
+            region_figures(list(zip(sets["none"], sets[kind], strict=True)), results(kind, thresholds), len(reference))
+            for kind in ("backfill", "contamination")
+        ]
+        print(thresholds, "false sites found, and genome covered:", np.round(found, 3).tolist())
+        return min(share for share, _ in found) >= 0.85
+
+    def is_quiet(thresholds: Thresholds) -> bool:
+        clean, backfilled = (share_with("contamination", results(kind, thresholds)) for kind in ("none", "backfill"))
+        print(thresholds, f"flagged: {clean:.2%} clean, {backfilled:.2%} backfilled")
+        return clean <= 0.008 and backfilled <= 0.04
+
+    def cost(thresholds: Thresholds) -> float:
+        shares = [outcomes(referee, genomes, results(kind, thresholds)) for kind in DAMAGE]
+        clean, *others = (1 - one["exact"] + 2 * one["wrong"] for one in shares)
+        print(thresholds, *(f"{one['exact']:.2%} / {one['wrong']:.2%}" for one in shares), sep="  ")
+        return clean + float(np.mean(others))
+
+    candidates = [Thresholds(suspect, 0.5, 1.0) for suspect in reversed(PROBABILITIES)]
+    chosen = next(filter(finds_false_sites, candidates), candidates[-1])
+    candidates = [chosen._replace(contaminated=one) for one in PROBABILITIES]
+    chosen = next(filter(is_quiet, candidates), candidates[-1])
+    return min((chosen._replace(seen_per_absent=ratio) for ratio in RATIOS), key=cost)
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--work", type=Path, default=ROOT / "results" / "thresholds", help="keeps the trained model")
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    chosen = choose(arguments.shared, arguments.work)
+    print(f"Chosen: {chosen}" + ("" if chosen == CHOSEN else f", but the code has {CHOSEN}"))
+
+
+if __name__ == "__main__":
+    main()

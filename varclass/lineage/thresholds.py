@@ -1,0 +1,12 @@
+"""Where probabilities become findings. `benchmarks/thresholds.py` chooses these on genomes from the training set."""
+
+from typing import NamedTuple
+
+
+class Thresholds(NamedTuple):
+    suspect: float = 0.5  # the probability of a false base from which a tile is suspect
+    contaminated: float = 0.5  # the probability of a foreign base, in any tile, that raises the flag
+    seen_per_absent: float = 1.0  # a lineage needs more of its own changes seen than this for each that is absent
+
+
+CHOSEN = Thresholds()
