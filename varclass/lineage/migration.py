@@ -14,14 +14,15 @@ from varclass.lineage.readout import START_OUTPUTS
 def scheme_from_format_1(
     document: dict[str, Any], arrays: dict[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """It knew of no barcode's haplotype, no withdrawn name and no unknown site."""
+    """It knew of no barcode's haplotype, no withdrawn name, no unknown site and no raised prior."""
     count = len(document["parents"])
     facts = document["facts"] | {"barcode": [NO_PARENT] * count, "replaced_by": [""] * count}
-    unknown: dict[str, np.ndarray] = {
+    added: dict[str, np.ndarray] = {
         "unknown.offsets": np.zeros(count + 1, np.int64),
         "unknown.tokens": np.zeros(0, np.int32),
+        "prior_factors": np.ones(len(arrays["haplotypes.parents"]), np.float32),
     }
-    return document | {"facts": facts}, arrays | unknown
+    return document | {"facts": facts}, arrays | added
 
 
 def network_from_format_1(snapshot: Snapshot) -> Snapshot:

@@ -36,8 +36,8 @@ class Flagger:
         self._kinds, foreign = tile_kinds(scored.doubts, thresholds.suspect), scored.doubts.foreign.max(1)
         self._has_regions = np.count_nonzero(self._kinds, axis=1).tolist()
         self._is_contaminated = ((foreign >= thresholds.contaminated) & (self._kinds == FOREIGN).any(1)).tolist()
-        # Foreign bases at one end look like a recombinant's second parent. The likelier reading wins.
-        self._is_rather_contaminated = (foreign > scored.doubts.none_of_these) & self._is_contaminated
+        # Foreign bases at one end look like a recombinant's second parent, so the network says which they are.
+        self._is_rather_contaminated = (scored.doubts.none_of_these < thresholds.spliced) & self._is_contaminated
 
     def __call__(self, genome: int, nearest: int, ambiguous: int, coverage: float) -> Flagged:
         flagged, unexplained = Flagged([]), float(self._private.changes[genome])

@@ -175,7 +175,8 @@ class Draft:
         doubted = [self.unknown.get(name, keys[:0]) for name in hierarchy.names]
         doubted = [np.searchsorted(keys, one[_has(keys, one)]) for one in doubted]
         unknown = Unknown(offsets_of(map(len, doubted)), np.concatenate(doubted).astype(np.int32))
-        return Scheme(self.reference, self.qc, hierarchy, facts, stored, clades.tolist(), self.updated, unknown)
+        ones = np.ones(len(haplotypes), np.float32)
+        return Scheme(self.reference, self.qc, hierarchy, facts, stored, clades.tolist(), self.updated, unknown, ones)
 
 
 def _moved(facts: LineageFacts, places: dict[int, int], gone: set[str]) -> LineageFacts:

@@ -101,15 +101,23 @@ def _add_lineage(draft: Draft, table: _Table, lineage: str, template: str | None
 def _add_second_opinion(draft: Draft, table: _Table, lineage: str, template: str | None) -> None:
     facts, founder, barcode = draft.facts[lineage], draft.founder(lineage), table.sequence(lineage)
     known = draft.aligned(founder.keys)
-    is_inherited = (barcode == table.sequence(template)) & (known == _template_sequence(draft, template))
-    sequence = np.where((known == GAP) | ~table.has_column | is_inherited, known, barcode)
+    inherited = _template_sequence(draft, template)
+    is_inherited = (barcode == table.sequence(template)) & (known == inherited)
+    # A barcode is silent on deletions and masked sites. There the tree stands, but for the lineage's own changes.
+    is_own = (known != inherited) & (inherited != GAP) & (template in _ancestors(draft, lineage))
+    is_silent = ((known == GAP) | ~table.has_column) & ~is_own
+    sequence = np.where(is_silent | is_inherited, known, barcode)
     place, keys = facts.founder, founder.keys
     if not np.array_equal(sequence, known):
         (keys,) = draft.keys_from([sequence])
         if facts.barcode != NO_PARENT and np.array_equal(keys, draft.haplotypes[facts.barcode].keys):
             return
         place = draft.claim(Haplotype(keys, lineage, facts.founder, founder.clade))
+    elif founder.lineage != lineage:
+        draft.claim(replace(founder, lineage=lineage))  # a bare fork of the tree was its twin
     if place != facts.barcode:  # otherwise nothing is new, and what genomes have settled stays so
-        draft.facts[lineage] = replace(facts, barcode=place)
+        # If the tree couldn't tell the lineage from its parent, the barcode founds it.
+        is_merged = founder.lineage != lineage and draft.haplotypes[place].lineage == lineage
+        draft.facts[lineage] = replace(facts, barcode=place, founder=place if is_merged else facts.founder)
         unconfirmed = keys[(barcode[key_starts(keys)] != key_bases(keys)) & (key_bases(keys) != GAP)]
         draft.unknown[lineage] = np.union1d(unconfirmed, np.setxor1d(keys, founder.keys))

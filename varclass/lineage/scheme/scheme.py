@@ -85,6 +85,7 @@ class Scheme:
     clades: list[str]
     updated: str  # the date of the newest lineage data
     unknown: Unknown
+    prior_factors: np.ndarray  # (H) 1, or more for a definition that would otherwise lose to a commoner lineage
 
     @cached_property
     def tiles(self) -> int:
@@ -109,6 +110,7 @@ class Scheme:
     @cached_property
     def tree(self) -> Tree:
         haplotypes, length = self.haplotypes, len(self.reference)
+        priors = self.weights * self.prior_factors
         starts, ends, sites = key_starts(haplotypes.keys), key_ends(haplotypes.keys), np.arange(length + 1)
         return Tree(
             haplotypes.keys,
@@ -122,7 +124,7 @@ class Scheme:
             haplotypes.edge_offsets,
             haplotypes.edge_tokens,
             haplotypes.edge_signs.astype(np.float32),
-            np.log(self.weights / self.weights.sum()).astype(np.float32),
+            np.log(priors / priors.sum()).astype(np.float32),
             haplotypes.lineages,
             *self.unknown,
         )
@@ -182,6 +184,7 @@ class Scheme:
             "updated": self.updated,
         }
         arrays = {f"haplotypes.{name}": array for name, array in vars(self.haplotypes).items()}
+        arrays["prior_factors"] = self.prior_factors
         return document, arrays | {f"unknown.{name}": array for name, array in self.unknown._asdict().items()}
 
     @classmethod
@@ -200,6 +203,7 @@ class Scheme:
             document["clades"],
             document["updated"],
             Unknown(arrays["unknown.offsets"], arrays["unknown.tokens"]),
+            arrays["prior_factors"],
         )
         scheme._check_indices()
         return scheme
@@ -223,7 +227,8 @@ class Scheme:
             (self.unknown.tokens, 0, len(stored.keys)),
             (np.array([gene.span for gene in self.reference.genes]), 0, length + 1),
         ]
-        sizes = {len(one) for one in (stored.lineages, stored.clades, stored.counts, stored.edge_offsets[1:])}
+        by_haplotype = stored.lineages, stored.clades, stored.counts, stored.edge_offsets[1:], self.prior_factors
+        sizes = set(map(len, by_haplotype))
         by_lineage = {len(self.facts), len(self.unknown.offsets) - 1}
         consistent = sizes == {count} and len(stored.edge_signs) == edges and by_lineage == {lineages}
         if not consistent or not all(np.all((low <= values) & (values < high)) for values, low, high in bounds):

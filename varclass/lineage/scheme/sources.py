@@ -51,8 +51,7 @@ def add_tree(draft: Draft, dataset: Dataset, label: str) -> None:
         draft.found(lineage, None if is_root else lineages[above], facts)
         if first_new and (parent_lineage := draft.known_parent(lineage)):
             draft.adopt(lineage, parent_lineage, first_new)
-        # Labelled genomes may have shown it before it had a name, or a bare fork of the tree may be its twin.
-        if draft.founder(lineage).learnt or lineage in own_nodes:
+        if draft.founder(lineage).learnt:  # labelled genomes showed it before it had a name
             draft.claim(replace(draft.founder(lineage), lineage=lineage))
     _renew_clades(draft, dict(zip(places, map(_clade, nodes), strict=True)), first_new)
     draft.updated = max(draft.updated, dataset.updated)

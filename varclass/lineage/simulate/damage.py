@@ -21,6 +21,7 @@ _AMPLICON_BASES = (250, 1600)
 _OFF_GENE_FRAGMENTS = 0.3  # how often a fragment is any window, and not the main gene
 _ADDED_DROPOUT = 0.15  # how often a backfilled, contaminated or spliced genome loses amplicons too
 _MOST_ADDED_DROPOUT = 0.3  # of the genome
+_HEAVY_BACKFILL, _MOST_BACKFILL = 0.25, 0.7  # a pipeline that backfills does so however much was lost
 _BLENDED = 0.12  # how often a contaminant leaves ambiguity codes, and not its own bases
 _LEAST_FROM_EACH_PARENT = 3  # sites: with fewer, a splice is just one parent with a few changes
 _FEWEST_AMPLICONS = 8
@@ -116,6 +117,8 @@ def _draw_damage(rng: np.random.Generator) -> tuple[int, float]:
     while kind < FRAGMENT and left >= _TRAINING_MIX[kind, 0]:
         kind, left = kind + 1, left - _TRAINING_MIX[kind, 0]
     _, least, most = _TRAINING_MIX[kind]
+    if kind == BACKFILL and rng.random() < _HEAVY_BACKFILL:
+        most = _MOST_BACKFILL
     return kind, least + (most - least) * rng.random()
 
 

@@ -2,21 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from varclass.defaults import MIN_CONFIDENCE
-from varclass.genome.changes import events_of
-from varclass.genome.events import Genomes, LabelledGenome
+from varclass.genome.events import LabelledGenome
 from varclass.genome.lineages import UNASSIGNED
-from varclass.genome.proteins import Translator
-from varclass.genome.qc import QcRules
 from varclass.io.results import Result
 from varclass.lineage.classifier import LineageClassifier
 from varclass.lineage.model import LineageModel
 from varclass.lineage.scheme.scheme import Scheme
+from varclass.lineage.train.founders import barcode_genomes, founder_genomes
 
 _LEAST_GENOMES = 5  # of a lineage, for "most of them" to mean anything
 
@@ -28,34 +25,13 @@ def audit(
 ) -> dict[str, Findings]:
     """`barcodes` has each one's keys. `models.summary.AUDITS` says what the checks are."""
     classifier, scheme = LineageClassifier(model, MIN_CONFIDENCE, {}), model.scheme
-    founders = founder_genomes(scheme)
-    coded = {name: events_of(barcodes[name]) for name in founders if name in barcodes}
     results = list(classifier.classify_events([genome.events for genome in genomes]))
     return {
-        "founders": _not_themselves(founders, classifier, flags_count=True),
-        "barcodes": _not_themselves(coded, classifier, flags_count=False),
+        "founders": _not_themselves(founder_genomes(scheme), classifier, flags_count=True),
+        "barcodes": _not_themselves(barcode_genomes(scheme, barcodes), classifier, flags_count=False),
         "reverted": _reverted_sites(results),
         "renamed": _renamed_lineages(scheme, genomes, results),
     }
-
-
-def founder_genomes(scheme: Scheme) -> dict[str, np.ndarray]:
-    """Of the lineages that can be called."""
-    return {
-        name: events_of(scheme.tree.keys[scheme.tokens_of(facts.founder)])
-        for number, (name, facts) in enumerate(zip(scheme.hierarchy.names, scheme.facts, strict=True))
-        if scheme.haplotypes.lineages[facts.founder] == number and name != UNASSIGNED
-    }
-
-
-def allowing_founders(scheme: Scheme) -> QcRules:
-    """A frame shift or an early stop that a whole lineage has is no fault of a genome's."""
-    proteins = Translator(scheme.reference)(Genomes.of(list(founder_genomes(scheme).values())))
-    return replace(
-        scheme.qc,
-        known_frame_shifts=QcRules.with_places(scheme.qc.known_frame_shifts, proteins.frame_shifts),
-        known_stops=QcRules.with_places(scheme.qc.known_stops, proteins.stops),
-    )
 
 
 def _not_themselves(genomes: Mapping[str, np.ndarray], classifier: LineageClassifier, flags_count: bool) -> Findings:

@@ -10,10 +10,12 @@ from varclass.genome.events import LabelledGenome
 from varclass.lineage.model import KIND, LineageModel, network_of
 from varclass.lineage.scheme.draft import Draft
 from varclass.lineage.scheme.from_genomes import add_unknown_lineages, learn_from
+from varclass.lineage.scheme.scheme import Scheme
 from varclass.lineage.tokens import TokenSettings, VariantTokeniser
-from varclass.lineage.train.audit import allowing_founders, audit
+from varclass.lineage.train.audit import audit
 from varclass.lineage.train.calibration import HeldOut, hold_out
 from varclass.lineage.train.examples import Examples
+from varclass.lineage.train.founders import allow_founders_faults, raise_rare_priors, undo_misleading_raises
 from varclass.lineage.train.start import borrowing_trainer, find_lender, new_trainer
 from varclass.lineage.train.task import LineageTask
 from varclass.models.job import Job, fit
@@ -61,10 +63,9 @@ def train_lineages(
         # The heads weigh evidence and know no haplotype by name, so the finished scheme can learn from every genome.
         learn_from(draft, genomes)
         scheme = draft.finish()
-    scheme_document, arrays = replace(scheme, qc=replace(allowing_founders(scheme), novel_changes=novel)).to_stored()
+    scheme = allow_founders_faults(replace(scheme, qc=replace(scheme.qc, novel_changes=novel)))
     snapshot = trained.snapshot()
     document = job.document(snapshot, scheme.hierarchy.names, start) | {
-        "scheme": scheme_document,
         "label": label,
         "dataset": draft.dataset or (start.document.get("dataset") if start else None),
         "network_from": lender.id if lender else None,
@@ -73,8 +74,14 @@ def train_lineages(
         "real_genomes": len(genomes) + (start.document["real_genomes"] if start else 0),
         "held_out": checks.report(temperature),
     }
-    model = ModelFile(KIND, document, snapshot.arrays | arrays)
-    return replace(model, document=document | {"audit": audit(LineageModel(model), draft.barcodes, genomes)})
+
+    def file_with(scheme: Scheme) -> ModelFile:
+        scheme_document, arrays = scheme.to_stored()
+        return ModelFile(KIND, document | {"scheme": scheme_document}, snapshot.arrays | arrays)
+
+    scheme = raise_rare_priors(scheme, draft.barcodes, lambda tried: LineageModel(file_with(tried)))
+    model = file_with(undo_misleading_raises(LineageModel(file_with(scheme)), genomes))
+    return replace(model, document=model.document | {"audit": audit(LineageModel(model), draft.barcodes, genomes)})
 
 
 def _paced(job: Job, is_gentle: bool, is_borrowing: bool) -> Job:
