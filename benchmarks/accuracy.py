@@ -1,30 +1,23 @@
 """Measures the bundled model on the validation sets, with default settings, and rewrites the tables of its card."""
 
-import tempfile
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from shared_data import ROOT, argument_parser, markdown_table, read_tsv, replace_section, score, share_flagged, varclass
+from false_bases import plainly_contaminated, region_figures, share_with
+from shared_data import CARD, argument_parser, markdown_table, read_tsv, replace_section
+from validation import PAIRS, SETS, Called, ConstantVotes, Row, call_set, exact_and_wrong, outcome, score_calls
 
-from varclass.defaults import MIN_CONFIDENCE
 from varclass.genome.bases import N
 from varclass.genome.events import MISSING, Genomes
-from varclass.io.fasta import read_fasta
 from varclass.io.sample_sheet import Sample
-from varclass.lineage.classifier import LineageClassifier
 from varclass.lineage.explainer import LineageExplainer
 from varclass.lineage.model import LineageModel
 from varclass.lineage.simulate.damage import overwrite
 from varclass.models.store import open_model
+from varclass.models.summary import AUDITS
 from varclass.report.run import Specimen, find_alerts
 
-CARD = ROOT / "reference_data" / "README.md"
-SETS = {
-    name or "clean": f"validation-{name}".rstrip("-") for name in ("", "dropout", "backfill", "contamination", "spike")
-}
-PAIRS = {name: f"validation-{name}" for name in ("mixture", "recombinant")}
-FLAGS = ("mixture", "recombinant", "backfill", "novel")
+FLAGS = ("mixture", "recombinant", "contamination", "backfill", "novel")
 NEXTCLADE_COLUMNS = {
     "substitutions": "substitutions",
     "deletions": "deletions",
@@ -33,40 +26,37 @@ NEXTCLADE_COLUMNS = {
 }
 LAST_CLADE = "25C"  # Nextclade's file predates the later ones
 MASKED_GENOMES = 200
+CONFIDENT = 0.9
 
-Rows = list[dict[str, str]]
+Calls = dict[str, list[Called]]  # by set
 
 
-def calls_table(scores: dict[str, dict]) -> str:
-    rows = [
-        (
-            name,
-            f"{one['genomes']:,}",
-            *(f"{one['calls'][outcome]:.2%}" for outcome in ("exact", "coarser", "wrong", "no_call", "newer")),
-            f"{one['calibration_error']:.2%}",
-            f"{one['auroc']:.2f}",
-            f"{one['baseline']['exact']:.2%} / {one['baseline']['wrong']:.2%}",
+def calls_table(shared: Path, calls: Calls, model: LineageModel) -> str:
+    rows = []
+    for name, part in SETS.items():
+        trained = score_calls(shared, calls[name])
+        constant = score_calls(shared, list(call_set(ConstantVotes(model), shared, part)))
+        rows.append(
+            (
+                name,
+                f"{trained['genomes']:,}",
+                *(f"{trained['calls'][kind]:.2%}" for kind in ("exact", "coarser", "wrong", "no_call", "newer")),
+                f"{trained['calibration_error']:.2%}",
+                f"{trained['auroc']:.2f}",
+                exact_and_wrong(constant["calls"]),
+                exact_and_wrong(trained["baseline"]),
+            )
         )
-        for name, one in ((name, scores[name]) for name in SETS)
+    header = ("Set", "Genomes", "Exact", "Coarser", "Wrong", "No call", "Newer", "Calibration error", "AUROC")
+    return markdown_table((*header, "Constant votes", "Baseline"), rows)
+
+
+def flags_table(shared: Path, calls: Calls) -> str:
+    rows = [
+        (name, *(f"{share_with(flag, [one.result for one in own]):.1%}" for flag in FLAGS))
+        for name, own in calls.items()
     ]
-    header = (
-        "Set",
-        "Genomes",
-        "Exact",
-        "Coarser",
-        "Wrong",
-        "No call",
-        "Newer",
-        "Calibration error",
-        "AUROC",
-        "Baseline exact / wrong",
-    )
-    return markdown_table(header, rows)
-
-
-def flags_table(results: dict[str, Rows], scores: dict[str, dict]) -> str:
-    rows = [(name, *(f"{share_flagged(own, flag):.1%}" for flag in FLAGS)) for name, own in results.items()]
-    mixture, recombinant = (scores[name] for name in PAIRS)
+    mixture, recombinant = (score_calls(shared, calls[name]) for name in PAIRS)
     return (
         f"{markdown_table(('Set', *(f'`{flag}`' for flag in FLAGS)), rows)}\n\n"
         f"Of those flagged, the components are right for {mixture['components']:.1%} of mixtures and "
@@ -74,8 +64,45 @@ def flags_table(results: dict[str, Rows], scores: dict[str, dict]) -> str:
     )
 
 
-def agreement_table(results: Rows, nextclade: Rows) -> str:
-    by_name = {row["name"]: row for row in results}
+def doubts_list(shared: Path, calls: Calls, length: int) -> str:
+    clean = {one.result.name: one.events for one in calls["clean"]}
+    backfill, contamination = (
+        ([(clean[one.result.name], one.events) for one in calls[name]], [one.result for one in calls[name]])
+        for name in ("backfill", "contamination")
+    )
+    (reverted, reverted_width), (foreign, foreign_width) = (
+        region_figures(*one, length) for one in (backfill, contamination)
+    )
+    plain = plainly_contaminated(*contamination)
+    astray = [
+        one.result.confidence >= CONFIDENT
+        and {outcome(shared, one, column) for column in ("pango_lineage", "second_lineage")} <= {"wrong", "newer"}
+        for one in calls["recombinant"]
+    ]
+    flagged = [
+        (one.result.confidence, kind != "wrong")
+        for one in calls["clean"]
+        if any(map(one.result.finding, FLAGS)) and (kind := outcome(shared, one)) in ("exact", "coarser", "wrong")
+    ]
+    stated, true = np.mean(flagged, axis=0)
+    return (
+        f"- `suspect_regions` hold {reverted:.1%} of the false sites on the backfilled set and {foreign:.1%} on the contaminated one. They cover {reverted_width:.1%} and {foreign_width:.1%} of the genome.\n"
+        f"- Of the {len(plain):,} contaminated genomes that differ from their clean twin at four sites or more, one of them a gain, {share_with('contamination', plain):.1%} are flagged `contamination`.\n"
+        f"- {np.mean(astray):.1%} of the new recombinants get a lineage that is neither parent nor above one, at a confidence of {CONFIDENT} or more.\n"
+        f"- The {len(flagged)} clean genomes that have one of these flags and a call state a confidence of {stated:.1%} on average, and {true:.1%} of those calls are true."
+    )
+
+
+def audit_table(model: LineageModel) -> str:
+    audit = model.file.document["audit"]
+    rows = [
+        (text.capitalize(), len(audit[name]["found"]), f"{audit[name]['checked']:,}") for name, text in AUDITS.items()
+    ]
+    return markdown_table(("Finding", "Lineages", "Of"), rows)
+
+
+def agreement_table(clean: list[Called], nextclade: list[Row]) -> str:
+    by_name = {one.result.name: one.result._asdict() for one in clean}
     pairs = [(by_name[row["strain"]], row) for row in nextclade]
 
     def items(cell: str, column: str) -> set[str]:
@@ -90,19 +117,9 @@ def agreement_table(results: Rows, nextclade: Rows) -> str:
     return f"{markdown_table(('Column', 'Precision', 'Recall'), rows)}\n\n`clade` agrees for {np.mean(clades):.2%} of {len(clades):,} genomes."
 
 
-def other_checks(folder: Path) -> str:
-    model = LineageModel(open_model(None))
-    classifier = LineageClassifier(model, MIN_CONFIDENCE, {})
-    explain = LineageExplainer(model)
-    rng = np.random.default_rng(0)
-    records = read_fasta([folder / "sequences.fasta.xz"])
-    dates = {row["strain"]: row["date"] for row in read_tsv(folder / "metadata.tsv")}
-    specimens: list[Specimen] = []
-    while batch := list(islice(records, 64)):
-        specimens += (
-            Specimen(0, result, events, Sample(result.name, dates[result.name]), True)
-            for result, events in classifier.with_events(batch)
-        )
+def other_checks(model: LineageModel, clean: list[Called]) -> str:
+    explain, rng = LineageExplainer(model), np.random.default_rng(0)
+    specimens = [Specimen(0, one.result, one.events, Sample(one.result.name, one.label["date"]), True) for one in clean]
     early = sum(alert.kind == "Early date" for alert in find_alerts(specimens, None, model.scheme))
     names = np.array(model.scheme.hierarchy.names)[model.scheme.haplotypes.lineages]
     length = len(model.scheme.reference)
@@ -133,19 +150,19 @@ def other_checks(folder: Path) -> str:
 
 
 def main() -> None:
-    shared = argument_parser(__doc__).parse_args().shared
-    data, results, scores = shared / "data" / "sars-cov-2", {}, {}
-    with tempfile.TemporaryDirectory() as work:
-        for name, part in (SETS | PAIRS).items():
-            path = Path(work) / f"{name}.tsv"
-            varclass("predict", data / part / "sequences.fasta.xz", "-o", path)
-            results[name], scores[name] = read_tsv(path), score(shared, part, path)
-    replace_section(CARD, "calls", calls_table(scores))
-    replace_section(CARD, "flags", flags_table(results, scores))
-    replace_section(
-        CARD, "nextclade", agreement_table(results["clean"], read_tsv(data / "validation" / "nextclade.tsv.gz"))
-    )
-    replace_section(CARD, "checks", other_checks(data / "validation"))
+    shared, model = argument_parser(__doc__).parse_args().shared, LineageModel(open_model(None))
+    calls = {name: list(call_set(model, shared, part)) for name, part in (SETS | PAIRS).items()}
+    nextclade = read_tsv(shared / "data" / "sars-cov-2" / "validation" / "nextclade.tsv.gz")
+    sections = {
+        "calls": calls_table(shared, calls, model),
+        "flags": flags_table(shared, calls),
+        "doubts": doubts_list(shared, calls, len(model.scheme.reference)),
+        "audit": audit_table(model),
+        "nextclade": agreement_table(calls["clean"], nextclade),
+        "checks": other_checks(model, calls["clean"]),
+    }
+    for name, text in sections.items():
+        replace_section(CARD, name, text)
 
 
 if __name__ == "__main__":

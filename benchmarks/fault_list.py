@@ -12,6 +12,59 @@ class Fault(NamedTuple):
 
 
 FAULTS: dict[str, list[Fault]] = {
+    "training": [
+        Fault(
+            "learning-rates-zero",
+            "varclass/lineage/train/train.py",
+            "    settings = job.settings\n",
+            "    settings = replace(job.settings, learning_rate=0, prototype_rate=0)\n",
+            "tests/test_learning.py::test_training_lowers_the_held_out_loss",
+        ),
+        Fault(
+            "temperature-always-one",
+            "varclass/lineage/train/calibration.py",
+            "return round(float(_TEMPERATURES[losses.argmin()]), 4)",
+            "return 1.0",
+            "tests/test_learning.py::test_overconfident_votes_get_a_higher_temperature",
+        ),
+        Fault(
+            "held-out-raises",
+            "varclass/lineage/train/train.py",
+            "    if held_out:\n",
+            "    if held_out:\n        raise RuntimeError\n",
+            "tests/test_learning.py::test_held_out_genomes_calibrate_and_then_join_the_scheme",
+        ),
+        Fault(
+            "hidden-change-remembered",
+            "varclass/lineage/train/hiding.py",
+            "(first <= self._first_carriers[tokens])",
+            "(first < self._first_carriers[tokens])",
+            "tests/test_learning.py::test_a_change_that_only_hidden_lineages_have_is_new",
+        ),
+    ],
+    "growth": [
+        Fault(
+            "threshold-never-doubles",
+            "varclass/core/history.py",
+            "settings.first_threshold * 2**self.wasted_births",
+            "settings.first_threshold",
+            "tests/test_growth.py::test_without_trials_each_wasted_birth_doubles_the_threshold",
+        ),
+        Fault(
+            "every-birth-kept",
+            "varclass/core/trainer.py",
+            "is_kept = verdict.larger_pays == grew",
+            "is_kept = True",
+            "tests/test_growth.py::test_a_birth_that_does_not_pay_leaves_no_trace_and_ends_growth",
+        ),
+        Fault(
+            "never-stops-early",
+            "varclass/core/schedule.py",
+            "if has_stalled and may_end:",
+            "if has_stalled and not may_end:",
+            "tests/test_learning.py::test_the_schedule_ends_soon_after_the_held_out_loss_stops_falling",
+        ),
+    ],
     "alignment": [
         Fault(
             "fifty-bases-too-short",
@@ -54,9 +107,9 @@ FAULTS: dict[str, list[Fault]] = {
     "calls": [
         Fault(
             "loss-is-no-evidence",
-            "varclass/lineage/calls.py",
-            "seen += states[token] == wanted",
-            "seen += states[token] == wanted and wanted == SEEN",
+            "varclass/lineage/child_evidence.py",
+            "seen += is_absent if kind == LOST else",
+            "seen += False if kind == LOST else",
             "tests/test_calls.py::test_however_probable_a_lineage_is_one_of_its_defining_changes_must_be_seen",
         ),
         Fault(

@@ -18,6 +18,7 @@ from varclass.lineage.scheme.building import SchemeFiles, align_labelled, start_
 from varclass.lineage.scheme.draft import Draft
 
 ROOT = Path(__file__).resolve().parent.parent
+CARD = ROOT / "reference_data" / "README.md"
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:

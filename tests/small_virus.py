@@ -11,12 +11,15 @@ from varclass.genome.qc import QcRules
 from varclass.genome.reference import Reference
 from varclass.io.fasta import Record
 from varclass.lineage.classifier import LineageClassifier
+from varclass.lineage.doubts import no_doubts
+from varclass.lineage.model import Scored
+from varclass.lineage.neighbours import find_neighbours
 from varclass.lineage.readout import observe, plain_scores
 from varclass.lineage.scheme.draft import Draft, Haplotype
 from varclass.lineage.scheme.scheme import LineageFacts
 
 TEXT = random_bases(12_000, seed=3)
-REFERENCE = Reference("simulated", bases.encode(TEXT))
+REFERENCE, TILES = Reference("simulated", bases.encode(TEXT)), 24
 # Each lineage's parent, and the 0-based sites at which it differs from the reference.
 LINEAGES = {
     "A": (None, []),
@@ -66,25 +69,39 @@ def new_draft(**facts):
     return draft
 
 
+def tile_of(site):
+    return site * TILES // len(TEXT)
+
+
+def doubts(genomes=1, reference=(), foreign=(), none_of_these=0.0):
+    """As if a network were sure that the tiles at these sites hold the reference's bases, or another genome's."""
+    made = no_doubts(genomes, TILES)._replace(foreign=np.zeros((genomes, TILES), np.float32))
+    made.false[:, list(map(tile_of, [*reference, *foreign]))] = 1
+    made.foreign[:, list(map(tile_of, foreign))] = 1
+    made.none_of_these[:] = none_of_these
+    return made
+
+
 class EqualVotes:
-    """Stands in for a `LineageModel`, with the same vote for every change."""
+    """Stands in for a `LineageModel`, with the same vote for every change, and only the doubts that it is given."""
 
     temperature, file = 1.0, SimpleNamespace(id="equal-votes")
 
-    def __init__(self, scheme):
-        self.scheme = scheme
+    def __init__(self, scheme, **doubted):
+        self.scheme, self.doubted = scheme, doubted
 
     def score(self, genomes):
-        observed = observe(genomes, self.scheme.tree)
-        return SimpleNamespace(observed=observed, scores=plain_scores(observed, self.scheme.tree, self.scheme.tiles))
+        observed, scheme = observe(genomes, self.scheme.tree), self.scheme
+        neighbours, scores = find_neighbours(observed, scheme), plain_scores(observed, scheme.tree, scheme.tiles)
+        return Scored(observed, neighbours, None, None, scores, doubts(len(genomes), **self.doubted))
 
 
-def classifier(**qc):
-    return LineageClassifier(EqualVotes(new_draft().finish()), 0.7, qc)
+def classifier(draft=None, doubted=None, **qc):
+    return LineageClassifier(EqualVotes((draft or new_draft()).finish(), **doubted or {}), 0.7, qc)
 
 
-def classify(*sequences, **qc):
-    return classifier(**qc)([Record("genome", one.encode()) for one in sequences])
+def classify(*sequences, **options):
+    return classifier(**options)([Record("genome", one.encode()) for one in sequences])
 
 
 def events_of(text):

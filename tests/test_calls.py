@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
-from small_virus import classify, events_of, new_draft, sequence, sites_of
+from small_virus import classify, doubts, events_of, new_draft, sequence, sites_of
 
 from varclass.genome.events import Genomes
 from varclass.lineage.calls import NO_CALL, Caller
 from varclass.lineage.readout import observe
 
 
-def call(text, probabilities, min_confidence=0.7, temperature=1.0):
+def call(text, probabilities, min_confidence=0.7, temperature=1.0, **doubted):
     """The call and its confidence, were each lineage's haplotype this probable at a temperature of 1."""
     scheme = new_draft().finish()
     names = scheme.hierarchy.names
     scores = np.log([[probabilities.get(names[one], 1e-30)] for one in scheme.haplotypes.lineages], dtype=np.float32)
-    calls = Caller(scheme, temperature, min_confidence)(observe(Genomes.of([events_of(text)]), scheme.tree), scores)
+    observed = observe(Genomes.of([events_of(text)]), scheme.tree)
+    calls = Caller(scheme, temperature, min_confidence)(observed, scores, doubts(**doubted))
     return None if calls.lineages[0] == NO_CALL else names[calls.lineages[0]], round(calls.confidences[0], 3)
 
 
@@ -38,16 +39,33 @@ def test_a_higher_temperature_softens_the_confidence():
     ("lineage", "changed", "unread", "expected"),
     [
         ("A.1.1", [500, 3500], [], "A.1.1"),
-        ("A.1.1", [500], [3500], "A.1"),
-        ("A.1.1", [500], [], "A.1"),
-        ("A.1.2", [500], [4500], "A.1.2"),  # it lost 2500, so the reference's base there speaks for it
-        ("A.1.2", [500], [2500, 4500], "A.1"),
+        ("A.1.1", [500, 1500], [3500], "A.1"),
+        ("A.1.1", [500, 1500], [], "A.1"),
+        ("A.1.2", [500, 1500], [4500], "A.1.2"),  # it lost 2500, so the reference's base there speaks for it
+        ("A.1.2", [500, 1500], [2500, 4500], "A.1"),
         ("A.1.1", [], [], "A"),
         ("B", [], [900, 1900], None),
     ],
 )
 def test_however_probable_a_lineage_is_one_of_its_defining_changes_must_be_seen(lineage, changed, unread, expected):
     assert call(sequence(changed, unread), {lineage: 1})[0] == expected
+
+
+def test_a_lineage_whose_own_change_is_read_and_absent_is_not_called_unless_that_base_is_suspect():
+    lacking = sequence([500, 1500])  # the loss of 2500 speaks for A.1.2, but its own 4500 is absent
+    assert call(lacking, {"A.1.2": 1})[0] == "A.1"
+    assert call(lacking, {"A.1.2": 1}, reference=[4500])[0] == "A.1.2"
+    assert call(lacking, {"A.1.2": 1}, reference=[2500, 4500])[0] == "A.1"  # and then the loss shows nothing
+
+
+def test_a_refuted_root_leaves_its_probability_to_the_others():
+    assert call(sequence([*sites_of("A.1"), 900]), {"B": 0.9, "A.1": 0.1}) == ("A.1", 1)
+
+
+def test_none_of_these_takes_its_share_of_the_confidence_and_only_warns():
+    assert call(sequence(sites_of("A.2")), {"A.2": 1}, none_of_these=0.25) == ("A.2", 0.75)
+    (result,) = classify(sequence(sites_of("A.2")), doubted={"none_of_these": 0.5})
+    assert (result.lineage, result.best_lineage, result.qc_status) == ("Unassigned", "A.2", "warn")
 
 
 def test_defining_coverage_is_the_share_of_the_calls_own_sites_that_were_read():

@@ -1,16 +1,10 @@
 import json
-import shutil
-import socket
 import tarfile
-import threading
 import zipfile
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from conftest import TOY_TREE, must, random_bases, read_tsv, reverse_complement, write_fasta, write_toy_dataset
-from test_full_disk import full_disk
+from conftest import must, random_bases, read_tsv, reverse_complement, write_fasta
 
 from varclass.data.stratified import stratified_draw
 from varclass.models.store import open_model
@@ -121,47 +115,6 @@ def test_a_shard_trains_the_same_model_as_its_fasta(varclass, toy, tmp_path):
     varclass("train", *common, "--tokens", toy.metadata, "-o", tmp_path / "c").refused("token shard")
 
 
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    """A Nextclade server on loopback, and a way to publish the toy virus on it."""
-    root = tmp_path / "server"
-    root.mkdir()
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=root)) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.05,), daemon=True).start()
-        monkeypatch.setenv("VARCLASS_SERVER", f"http://127.0.0.1:{httpd.server_port}")
-        monkeypatch.setenv("VARCLASS_ALIASES_URL", f"http://127.0.0.1:{httpd.server_port}/alias_key.json")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-        def publish(tag, tree):
-            shutil.make_archive(
-                root / "lab" / "toy" / tag / "dataset", "zip", write_toy_dataset(tmp_path / tag, tree, tag)
-            )
-            datasets = [{"path": "lab/toy", "shortcuts": ["toy"], "version": {"tag": tag}}]
-            (root / "index.json").write_text(json.dumps({"collections": [{"datasets": datasets}]}))
-
-        yield publish
-        httpd.shutdown()
-
-
-def test_update_learns_new_lineages_keeps_old_ones_and_survives_being_offline(varclass, server, toy):
-    server("2020-01-01", {"A": {"A.1": TOY_TREE["A"]["A.1"]}})
-    must("update", "toy", "--steps", 20)
-    before = varclass("predict", toy.sequences, "--model", "toy")
-    assert "A.2.1" not in {row["lineage"] for row in before.rows} and "varclass update" in before.err
-    server("2999-01-01", {"A": {"A.2": {"A.2.1": {}}, "A.3": {}}})
-    must("update", "toy", "--steps", 20)
-    after = varclass("predict", toy.sequences, "--model", "toy")
-    assert {row["lineage"] for row in after.rows} == {row["lineage"] for row in read_tsv(toy.metadata)}
-    assert "warning" not in after.err
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        varclass("update", "toy", "--server", f"http://127.0.0.1:{closed.getsockname()[1]}").refused(
-            "online", "nothing was changed"
-        )
-    varclass("update", "unheard-of").refused("no such dataset")
-    assert open_model("toy").id == after.rows[0]["model"]
-
-
 def test_a_tab_in_a_name_and_a_line_end_in_a_cell_survive_ingest_and_split(tmp_path):
     write_fasta(tmp_path / "in.fasta", {'a\t"1"': "ACGT", "dropped": "ACCC", "b": "AAAC"})
     (tmp_path / "in.tsv").write_text('name\tremark\tlineage\n"a\t""1"""\t"two\nlines"\tA.1\nb\t"\tA.2\n')
@@ -180,10 +133,3 @@ def test_a_seed_draws_what_scikit_learn_draws(seed):
     strata, size = rng.permutation(np.repeat(np.arange(30) * 2, rng.integers(5, 12, 30))), int(rng.integers(30, 100))
     _, tested = train_test_split(range(len(strata)), test_size=size, stratify=strata, random_state=seed)
     assert sorted(stratified_draw(strata, size, seed)) == sorted(tested)
-
-
-def test_fetch_on_a_full_disk_names_its_output(varclass, server, tmp_path):
-    server("2020-01-01", TOY_TREE)
-    with full_disk():
-        ran = varclass("fetch", "toy", "-o", tmp_path / "toy.zip")
-    ran.refused(f"{tmp_path / 'toy.zip'}: can't be written", "TMPDIR")

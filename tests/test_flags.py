@@ -60,6 +60,31 @@ def test_backfill_is_a_stretch_of_reversions_or_three_apart(reverted, stretches)
     assert (result.lineage, result.note, len(result.reversions.split(","))) == ("A.4", note, len(reverted))
 
 
+def test_foreign_tiles_are_contamination_and_the_second_lineage_is_named():
+    genome = sequence([*LEFT[:3], RIGHT[3], *LEFT[4:7], RIGHT[7], *LEFT[8:]])
+    (result,) = classify(genome, doubted={"foreign": [3100, 3600, 7100, 7600], "reference": [11_999]})
+    assert (result.lineage, result.flags, result.components) == ("A.2", "contamination", "A.2,A.3")
+    assert result.suspect_regions == "foreign:3001-4000,foreign:7001-8000,reference:11501-12000"
+
+
+def test_a_foreign_end_is_a_recombinants_only_if_the_network_doubts_every_lineage():
+    genome = sequence(LEFT[:10] + RIGHT[10:])
+    results = [classify(genome, doubted={"foreign": RIGHT[10:], "none_of_these": one})[0] for one in (0.001, 0.29)]
+    assert [(one.flags, bool(one.suspect_regions)) for one in results] == [
+        ("contamination", True),
+        ("recombinant", False),
+    ]
+
+
+def test_one_reversion_is_backfill_where_the_network_suspects_it():
+    (result,) = classify(sequence(sites_of("A.4") - {5000}), doubted={"reference": [5000]})
+    assert (result.flags, result.suspect_regions) == ("backfill", "reference:5001-5500")
+
+
+def test_a_plain_pattern_of_backfill_is_a_suspect_region_without_the_network():
+    assert classify(sequence(sites_of("A.4") - {205, 400}))[0].suspect_regions == "reference:1-500"
+
+
 def test_novelty_starts_at_the_limit_which_falls_with_coverage_to_three_fifths():
     whole = [sequence([*LEFT, *UNUSED[:count]]) for count in (9, 10)]
     assert flags(*whole, novel_changes=10) == ["", "novel"]

@@ -1,6 +1,9 @@
 """The GPU's code, run on the CPU: fused attention, bfloat16, the readout in torch, and batches made ahead."""
 
 import copy
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -65,7 +68,8 @@ def test_the_step_in_torch_matches_the_compiled_one(task, network):
 
 def test_only_learning_is_in_bfloat16_and_it_agrees_with_the_rest(task, network, model, monkeypatch):
     rng = np.random.default_rng(1)
-    scored = model.score(damaged_at_random(task.examples.draw(32, rng)[0], model.scheme.reference, rng)[0])
+    whole, _ = task.examples.draw(32, rng)
+    scored = model.score(damaged_at_random(whole, rng.permutation(32), model.scheme.reference, rng)[0])
     batch, mask = task.batch(0, 32, rng), scored.encoded.mask
     exact = task.score(network, network(batch.tokens), batch).loss.item()
     attend, kinds = torch.nn.functional.scaled_dot_product_attention, []
@@ -168,3 +172,11 @@ def test_the_command_trains_in_large_batches(varclass, toy, tmp_path):
         must("train", "--dataset", toy.dataset, "--steps", 1, "-o", tmp_path / "model")
     assert open_model(tmp_path / "model").document["core"]["settings"]["batch_size"] == GPU_BATCH_SIZE
     assert len(varclass("predict", toy.sequences, "--model", tmp_path / "model").rows) == 140
+
+
+@pytest.mark.slow
+def test_the_gpus_benchmark_runs_to_its_end():
+    script = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
+    ran = subprocess.run([sys.executable, script, "--pretend"], capture_output=True, text=True, check=False)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert ran.stdout.count("| True") == 4

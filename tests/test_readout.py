@@ -9,6 +9,7 @@ from varclass.lineage.model import LineageModel
 from varclass.lineage.readout import ABSENT, SEEN, UNKNOWN, observe
 from varclass.lineage.scheme.labels import Labels
 from varclass.lineage.simulate.damage import BACKFILL, CONTAMINATION, damaged_at_random, overwrite
+from varclass.lineage.simulate.differences import differing_sites
 from varclass.lineage.simulate.genomes import Simulator
 from varclass.lineage.tokens import TokenSettings, VariantTokeniser, variant_kmers
 from varclass.lineage.train.examples import Examples
@@ -25,12 +26,12 @@ def model():
 def damaged_genomes(scheme, count, seed=0):
     rng, simulator = np.random.default_rng(seed), Simulator(scheme)
     genomes = Genomes.of([simulator.genome(simulator.haplotype(rng), rng) for _ in range(count)])
-    return damaged_at_random(genomes, scheme.reference, rng)[0]
+    return damaged_at_random(genomes, rng.permutation(count), scheme.reference, rng)[0]
 
 
 def test_scores_match_a_plain_sum_over_each_haplotype(model):
     scheme, genomes = model.scheme, damaged_genomes(model.scheme, 6)
-    observed, encoded, outputs, scores = model.score(genomes)
+    observed, _, encoded, outputs, scores, _ = model.score(genomes)
     tree = scheme.tree
     for haplotype in np.random.default_rng(0).choice(len(tree.parents), 25):
         for lane in range(len(genomes)):
@@ -59,7 +60,8 @@ def test_only_a_base_that_was_read_counts_against_a_change(bundled):
     token = int(np.flatnonzero(tree.starts == 23402)[key_bases(tree.keys[tree.starts == 23402]) == 4][0])  # A23403G
     cases = {
         SEEN: [[[SUBSTITUTION, 23402, 23403, 4]]],
-        ABSENT: [[[SUBSTITUTION, 23402, 23403, 8]], [[MISSING, 23403, 23500, 15]]],
+        # The code is for A or T, and so rules G out.
+        ABSENT: [[[SUBSTITUTION, 23402, 23403, 8]], [[MISSING, 23403, 23500, 15]], [[AMBIGUOUS, 23402, 23403, 9]]],
         UNKNOWN: [[[MISSING, 0, 23403, 15]], [[AMBIGUOUS, 23402, 23403, 5]], [[DELETION, 23400, 23406, 0]]],
     }
     for state, genomes in cases.items():
@@ -98,18 +100,31 @@ def test_overwriting_matches_editing_the_aligned_bases(bundled):
         assert ((actual == expected) | ((expected == 0) & (actual == 15))).all()
 
 
-def test_the_stretches_marked_false_are_those_that_were_overwritten(bundled):
-    rng, simulator, reference = np.random.default_rng(0), Simulator(bundled), bundled.reference
-    whole = Genomes.of([simulator.genome(simulator.haplotype(rng), rng) for _ in range(60)])
-    genomes, false = damaged_at_random(whole, reference, rng)
-    assert set(false.kinds) == set(range(5))
-    for index, kind in enumerate(false.kinds):
-        cuts = false.cuts[false.offsets[index] : false.offsets[index + 1]]
-        donor = whole[(index - 1) % 60] if kind == CONTAMINATION else whole[0][:0]
-        expected, actual = reference.sequence.copy(), reference.sequence.copy()
-        lay_over(expected, overwrite(whole[index], donor, cuts, len(reference)))
-        lay_over(actual, genomes[index])
-        assert ((actual == expected) | (actual == 15)).all() and bool(len(cuts)) <= (kind in (BACKFILL, CONTAMINATION))
+def test_differing_sites_match_a_comparison_of_the_aligned_bases(bundled):
+    genomes = damaged_genomes(bundled, 20)
+    for index in range(len(genomes) - 1):
+        pair = [one[one[:, 0] != DELETION] for one in (genomes[index], genomes[index + 1])]
+        first, second = aligned = np.tile(bundled.reference.sequence, (2, 1))
+        for sequence, events in zip(aligned, pair, strict=True):
+            lay_over(sequence, events)
+        assert differing_sites(*pair).tolist() == np.flatnonzero((first != second) & (aligned != 15).all(0)).tolist()
+
+
+def test_the_tiles_marked_false_are_those_whose_bases_changed(model, monkeypatch):
+    scheme, seen = model.scheme, {}
+
+    def watched(whole, *rest):
+        seen["whole"], (seen["damaged"], seen["kinds"]) = whole, (made := damaged_at_random(whole, *rest))
+        return made
+
+    monkeypatch.setattr("varclass.lineage.train.task.damaged_at_random", watched)
+    false = LineageTask(model.tokeniser, Examples(scheme, [], [])).batch(0, 64, np.random.default_rng(0)).targets.false
+    assert set(seen["kinds"]) == set(range(6))
+    for index, kind in enumerate(seen["kinds"]):
+        sites = differing_sites(seen["whole"][index], seen["damaged"][index])
+        tiles = set(sites * scheme.tiles // len(scheme.reference)) if kind in (BACKFILL, CONTAMINATION) else set()
+        marked, foreign = (set(np.flatnonzero(one)) for one in false[index, : scheme.tiles].T)
+        assert marked == tiles and foreign == (tiles if kind == CONTAMINATION else set())
 
 
 @pytest.mark.parametrize("k", [3, 8])

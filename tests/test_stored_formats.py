@@ -4,6 +4,8 @@ Each folder of `stored/` has models and a shard of the simulated toy virus, and 
 were made. Never remake one: add a folder for each new format.
 """
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,3 +49,13 @@ def test_results_can_be_gathered_and_compared(varclass, stored):
     results = stored / "lineage.tsv"
     assert varclass("gather", results).out == results.read_text()
     assert varclass("compare", results, results, "--model", stored / "lineage.varclass").err == "10 same\n"
+
+
+@pytest.mark.slow
+def test_text_and_kmer_prediction_dont_import_torch(stored):
+    commands = [
+        ["text", "predict", f"{stored}/text.tsv", "--model", f"{stored}/text.varclass"],
+        ["predict", f"{stored}/genomes.fasta.xz", "--model", f"{stored}/kmer.varclass"],
+    ]
+    program = f"import sys, varclass.cli; sys.exit(any(map(varclass.cli.main, {commands})) or 'torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=False).returncode == 0

@@ -10,6 +10,8 @@ from varclass.genome.lineages import NO_PARENT
 from varclass.lineage.features import FEATURES
 from varclass.lineage.readout import START_OUTPUTS
 
+FORMAT_1_FIRST_LOOK_PENALTY = 6.0
+
 
 def scheme_from_format_1(
     document: dict[str, Any], arrays: dict[str, np.ndarray]

@@ -11,8 +11,8 @@ from varclass.core.snapshot import Snapshot
 from varclass.genome.events import Genomes
 from varclass.lineage.doubts import Doubts, doubts_of, no_doubts
 from varclass.lineage.features import FEATURES
-from varclass.lineage.migration import network_from_format_1, scheme_from_format_1
-from varclass.lineage.neighbours import Neighbours, find_neighbours
+from varclass.lineage.migration import FORMAT_1_FIRST_LOOK_PENALTY, network_from_format_1, scheme_from_format_1
+from varclass.lineage.neighbours import FIRST_LOOK_PENALTY, Neighbours, find_neighbours
 from varclass.lineage.readout import LEAST_OUTPUTS, Observed, observe
 from varclass.lineage.scheme.scheme import Scheme
 from varclass.lineage.tokens import Encoded, TokenSettings, VariantTokeniser
@@ -57,11 +57,12 @@ class LineageModel:
             # Compiled code trusts these sizes.
             if tokens.length <= self.scheme.tiles or (sizes.vocabulary, sizes.features, sizes.outputs) != needed:
                 raise ValueError("its network doesn't fit its tokens")
+        self._first_look_penalty = FORMAT_1_FIRST_LOOK_PENALTY if file.format == 1 else FIRST_LOOK_PENALTY
         self._vote = _on_gpu(file) if device == "cuda" else self._vote_on_cpu
 
     def score(self, genomes: Genomes) -> Scored:
         observed, tiles = observe(genomes, self.scheme.tree), self.scheme.tiles
-        neighbours = find_neighbours(observed, self.scheme)
+        neighbours = find_neighbours(observed, self.scheme, penalty=self._first_look_penalty)
         encoded = self.tokeniser.encode(observed, neighbours)
         outputs = self._vote(encoded)
         scores = self.tokeniser.scores(observed, encoded.places, outputs)

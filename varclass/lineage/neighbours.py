@@ -22,10 +22,12 @@ from varclass.lineage.readout import (
     plain_scores,
     sum_along_tree,
 )
-from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, Scheme, Tree
+from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, Scheme, Tree, is_deletion
 
 # In log odds. A site that shares a tile with a mismatch may lie outside the donor's stretch, so it counts for less.
 _MISMATCH, _NEARBY = 6.0, 2.0
+# Less than a vote: backfill takes changes away wholesale, and a genome that has lost half is still of its lineage.
+FIRST_LOOK_PENALTY = 4.0
 
 
 class Neighbours(NamedTuple):
@@ -35,11 +37,14 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(
-    observed: Observed, scheme: Scheme, hide: Callable[[np.ndarray], np.ndarray] = lambda scores: scores
+    observed: Observed,
+    scheme: Scheme,
+    hide: Callable[[np.ndarray], np.ndarray] = lambda scores: scores,
+    penalty: float = FIRST_LOOK_PENALTY,
 ) -> Neighbours:
     """`hide` lets training take haplotypes out of the scores (H, B)."""
     tree = scheme.tree
-    nearest = best_haplotypes(hide(plain_scores(observed, tree, scheme.tiles)))
+    nearest = best_haplotypes(hide(plain_scores(observed, tree, scheme.tiles, penalty)))
     fit = compare(observed, nearest, tree)
     donor_scores = sum_along_tree(_donor_evidence(observed, fit, tree, scheme.tiles), tree, 1.0)
     return Neighbours(nearest, fit, best_haplotypes(hide(donor_scores)))
@@ -62,7 +67,7 @@ def _donor_evidence(observed: Observed, fit: Fit, tree: Tree, tiles: int) -> np.
                         evidence[token, genome] = _MISMATCH
         for token in fit.unseen[fit.unseen_offsets[genome] : fit.unseen_offsets[genome + 1]]:
             # If the nearest haplotype supplies one base of a code, the donor must supply the other.
-            if states[token, genome] == ABSENT or evidence[token, genome]:
+            if (states[token, genome] == ABSENT and not is_deletion(tree, token)) or evidence[token, genome]:
                 evidence[token, genome] = -_MISMATCH
                 has_mismatch[tree.slots[token] // PENALTIES_PER_TILE] = True
         for tile in range(tiles):

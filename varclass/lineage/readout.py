@@ -15,7 +15,7 @@ from varclass.genome.events import AMBIGUOUS, BASE, DELETION, END, INSERTION, KI
 from varclass.genome.lineages import NO_PARENT
 from varclass.jit.compiled import compiled, unsigned, wide
 from varclass.jit.vectors import LANES, load, maximum, spread, store, where_above
-from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, Tree, carried_tokens
+from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, Tree, carried_tokens, is_deletion
 
 UNKNOWN, ABSENT, SEEN = 0, 1, 2  # a token's state in a genome
 NEW_CHANGE, NO_CHANGE = -1, -2  # an event's token if it is outside the vocabulary, or masked or no change
@@ -120,10 +120,10 @@ def best_haplotypes(scores: np.ndarray) -> np.ndarray:
     return best[0].astype(np.int32)
 
 
-def plain_scores(observed: Observed, tree: Tree, tiles: int) -> np.ndarray:
-    """Scores with the same vote for every change."""
+def plain_scores(observed: Observed, tree: Tree, tiles: int, penalty: float = START_OUTPUTS[PENALTY]) -> np.ndarray:
+    """Scores with the same vote for every change, and the same penalty."""
     votes = np.full(len(observed.tokens), START_OUTPUTS[VOTE], np.float32)
-    penalties = np.full((PENALTIES_PER_TILE * tiles, observed.states.shape[1]), START_OUTPUTS[PENALTY], np.float32)
+    penalties = np.full((PENALTIES_PER_TILE * tiles, observed.states.shape[1]), penalty, np.float32)
     return sum_along_tree(weigh(observed, votes, penalties, tree), tree, 1.0)
 
 
@@ -163,9 +163,8 @@ def compare(observed: Observed, haplotypes: np.ndarray, tree: Tree) -> Fit:
 @compiled
 def unit_evidence(states: np.ndarray, tree: Tree) -> np.ndarray:
     """For one genome: +1 for a seen token and −1 for an absent one, and less for a deletion."""
-    evidence, keys = np.empty(len(states), np.float32), tree.keys
+    evidence = np.empty(len(states), np.float32)
     for token in range(len(states)):
         sign = np.float32(states[token] == SEEN) - np.float32(states[token] == ABSENT)
-        is_deletion = keys[token] & BASE_MASK == GAP
-        evidence[token] = sign * np.float32(_DELETION_WEIGHT) if is_deletion else sign
+        evidence[token] = sign * np.float32(_DELETION_WEIGHT) if is_deletion(tree, token) else sign
     return evidence

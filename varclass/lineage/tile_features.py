@@ -8,7 +8,7 @@ from varclass.lineage import features as f
 from varclass.lineage.features import log_count
 from varclass.lineage.neighbours import Neighbours
 from varclass.lineage.readout import ABSENT, NEW_CHANGE, SEEN, Fit, Observed
-from varclass.lineage.scheme.scheme import Tree, mark_contrast
+from varclass.lineage.scheme.scheme import Tree, is_deletion, is_unknown, mark_contrast
 
 _LOG_COUNTS = (*range(f.FOUND, f.CODES + 1), *range(f.DONOR_GAINS, f.DELETIONS_REVERTED + 1))
 _SHARE_SMOOTHING = 0.5
@@ -25,10 +25,11 @@ def describe_tiles(
     for genome in range(len(features)):
         own = features[genome, :tiles]
         _count_against_nearest(observed, neighbours.fit, genome, tree, token_features, own)
-        carried = mark_contrast(tree, wide(neighbours.donors[genome]), wide(neighbours.nearest[genome]), marks)
+        nearest = wide(neighbours.nearest[genome])
+        carried = mark_contrast(tree, wide(neighbours.donors[genome]), nearest, marks)
         _count_events_of_donor(observed, genome, marks, tree, own, is_donors)
         for tokens in carried:
-            _count_tokens_of_donor(tokens, observed.states[:, genome], marks, tree, own)
+            _count_tokens_of_donor(tokens, observed.states[:, genome], wide(tree.lineages[nearest]), marks, tree, own)
         _sum_up(own)
         _scale(own)
     return is_donors
@@ -80,15 +81,15 @@ def _count_events_of_donor(
 
 @compiled
 def _count_tokens_of_donor(
-    tokens: np.ndarray, states: np.ndarray, marks: np.ndarray, tree: Tree, counts: np.ndarray
+    tokens: np.ndarray, states: np.ndarray, lineage: int, marks: np.ndarray, tree: Tree, counts: np.ndarray
 ) -> None:
-    """Clears these tokens' marks."""
+    """Clears these tokens' marks. Some pipelines report no deletion, so an absent one speaks for neither side."""
     for token in tokens:
         if marks[token]:
             tile = tree.starts[token] * len(counts) // len(tree.masked)
             if states[token] == SEEN:
                 counts[tile, f.DONOR_GAINS if marks[token] > 0 else f.DONOR_REFUTED] += 1
-            elif states[token] == ABSENT:
+            elif states[token] == ABSENT and not (is_deletion(tree, token) or is_unknown(tree, lineage, token)):
                 counts[tile, f.DONOR_REFUTED if marks[token] > 0 else f.DONOR_LOSSES] += 1
             marks[token] = 0
 

@@ -32,7 +32,7 @@ class Flagger:
         self, scored: Scored, private: PrivateChanges, scheme: Scheme, qc: QcRules, thresholds: Thresholds
     ) -> None:
         self._observed, self._private, self._scheme, self._qc = scored.observed, private, scheme, qc
-        self._may_be_spliced, self._donors = suspects(private, scheme.tree), scored.neighbours.donors
+        self._may_be_spliced, self._neighbours = suspects(private, scheme.tree), scored.neighbours
         self._kinds, foreign = tile_kinds(scored.doubts, thresholds.suspect), scored.doubts.foreign.max(1)
         self._has_regions = np.count_nonzero(self._kinds, axis=1).tolist()
         self._is_contaminated = ((foreign >= thresholds.contaminated) & (self._kinds == FOREIGN).any(1)).tolist()
@@ -46,8 +46,8 @@ class Flagger:
         elif splice := self._splice(genome):
             flagged = self._recombinant(splice)
             unexplained -= min(splice.gain, self._private.known[genome])
-        elif self._is_contaminated[genome]:
-            flagged = self._contamination(genome, nearest)
+        elif self._is_contaminated[genome] and (contamination := self._contamination(genome, nearest)):
+            flagged = contamination
             unexplained -= np.count_nonzero(self._kinds_at(genome, self._private.known_tokens(genome)))
         else:
             flagged = self._with_backfill(flagged, genome, nearest)
@@ -89,8 +89,14 @@ class Flagger:
         note = f"It fits {left} before a breakpoint in {interval}, and {right} after it."
         return Flagged([Finding("warn", "recombinant", note)], f"{left},{right}", interval)
 
-    def _contamination(self, genome: int, nearest: int) -> Flagged:
-        scheme, donor = self._scheme, self._donors[genome]
+    def _contamination(self, genome: int, nearest: int) -> Flagged | None:
+        """It takes a second lineage, and a change gained from it: losses alone may be backfill."""
+        scheme, neighbours = self._scheme, self._neighbours
+        # The first look may have taken the contaminant for the genome, and the genome for the donor.
+        others = neighbours.donors[genome], neighbours.nearest[genome]
+        donor = next((one for one in others if self._name(one) != self._name(nearest)), None)
+        if donor is None or FOREIGN not in self._kinds_at(genome, self._private.known_tokens(genome)):
+            return None
         own, second, variant = self._name(nearest), self._name(donor), scheme.facts[scheme.tree.lineages[donor]].variant
         foreign = regions_of(FOREIGN * (self._kinds[genome] == FOREIGN), len(scheme.reference))
         note = (

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varclass.genome.bases import GAP
-from varclass.genome.changes import BASE_MASK
 from varclass.genome.lineages import NO_PARENT
 from varclass.jit.compiled import compiled, wide, with_room
-from varclass.lineage.scheme.scheme import Scheme, Tree, is_unknown, mark_contrast
+from varclass.lineage.scheme.scheme import Scheme, Tree, is_deletion, is_unknown, mark_contrast
 
 # A defining change is one that the lineage lost or gained. It is the lineage's own if it is a substitution that every
 # source gives it and, where it has any such, that no sibling has.
@@ -49,7 +47,7 @@ def _contrasts(tree: Tree, parents: np.ndarray, by_source: np.ndarray) -> tuple[
                         rows[count, 0], rows[count, 1] = token, GAINED if marks[token] > 0 else LOST
                         rows_of[token], count = count, count + 1
                     elif marks[token] > 0 and source and rows[rows_of[token], 1] == GAINED:
-                        is_sure = tree.keys[token] & BASE_MASK != GAP and not is_unknown(tree, lineage, token)
+                        is_sure = not is_deletion(tree, token) and not is_unknown(tree, lineage, token)
                         rows[rows_of[token], 1] = OWN if is_sure else GAINED
                     marks[token] = 0
         offsets[lineage + 1] = count

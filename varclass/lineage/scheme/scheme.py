@@ -8,7 +8,7 @@ import numpy as np
 
 from varclass.errors import VarclassError
 from varclass.genome.bases import GAP
-from varclass.genome.changes import key_bases, key_ends, key_starts
+from varclass.genome.changes import BASE_MASK, key_bases, key_ends, key_starts
 from varclass.genome.lineages import NO_PARENT, Hierarchy, PangoNames
 from varclass.genome.qc import QcRules
 from varclass.genome.reference import Reference
@@ -254,6 +254,11 @@ def carried_tokens(tree: Tree, haplotype: int, marks: np.ndarray) -> np.ndarray:
             marks[tokens[edge]] = 0
         node = parents[node]
     return carried[:count]
+
+
+@compiled
+def is_deletion(tree: Tree, token: int) -> bool:
+    return tree.keys[token] & BASE_MASK == GAP
 
 
 @compiled

@@ -15,7 +15,7 @@ Damage = Literal["none", "dropout", "backfill", "contamination", "fragment"]
 NONE, DROPOUT, BACKFILL, CONTAMINATION, SPLICE, FRAGMENT = range(6)
 # For each kind in training: how often it comes, and the least and the most of a genome that it takes.
 _TRAINING_MIX = np.array(
-    [(0.42, 0, 0), (0.13, 0.05, 0.7), (0.15, 0.02, 0.22), (0.18, 0.02, 0.22), (0.04, 0.03, 0.97), (0.08, 0.6, 0.97)]
+    [(0.44, 0, 0), (0.13, 0.05, 0.7), (0.15, 0.02, 0.22), (0.18, 0.02, 0.22), (0.02, 0.03, 0.97), (0.08, 0.6, 0.97)]
 )
 _AMPLICON_BASES = (250, 1600)
 _OFF_GENE_FRAGMENTS = 0.3  # how often a fragment is any window, and not the main gene
@@ -23,7 +23,7 @@ _ADDED_DROPOUT = 0.15  # how often a backfilled, contaminated or spliced genome 
 _MOST_ADDED_DROPOUT = 0.3  # of the genome
 _HEAVY_BACKFILL, _MOST_BACKFILL = 0.25, 0.7  # a pipeline that backfills does so however much was lost
 _BLENDED = 0.12  # how often a contaminant leaves ambiguity codes, and not its own bases
-_LEAST_FROM_EACH_PARENT = 3  # sites: with fewer, a splice is just one parent with a few changes
+_LEAST_FROM_EACH_PARENT = 4  # sites: with fewer, a splice is just one parent with a few changes
 _FEWEST_AMPLICONS = 8
 
 

@@ -22,9 +22,10 @@ from varclass.lineage.train.hiding import HIDDEN_SCORE, Hider
 _SIMULATED_SHARE = 0.1  # beside real genomes, so that lineages without any are practised too
 _ENOUGH_REAL = 2000  # with fewer real genomes than this, simulated ones make up the difference
 _HIDDEN_TIPS = 0.5  # how often a simulated genome's tip is hidden, to stand in for a real genome that the tree lacks
-# Simulated genomes are made as untidy as real ones: how often one lies part of the way along a branch, has reverted a
-# change, or has lost its deletions to the lab's pipeline.
-_PART_WAY, _REVERTED, _WITHOUT_DELETIONS = 0.2, 0.05, 0.05
+# Simulated genomes are made as untidy as real ones: how often one lies part of the way along a branch, or has reverted
+# a change.
+_PART_WAY, _REVERTED = 0.2, 0.05
+_WITHOUT_DELETIONS = 0.04  # how often any genome loses them all, as with a pipeline that reports none
 
 
 class Truths(NamedTuple):
@@ -118,6 +119,8 @@ def _gather(
             genome = events[offsets[chosen[index]] : offsets[chosen[index] + 1]]
         else:
             genome, haplotypes[index - len(chosen)] = _lifelike_genome(population, branch_totals, rng)
+        if rng.random() < _WITHOUT_DELETIONS:
+            genome = _without(genome, genome[:, KIND] == DELETION)
         gathered, ends[index + 1] = extended(gathered, ends[index], genome)
     return gathered[: ends[size]], ends, haplotypes
 
@@ -133,12 +136,18 @@ def _lifelike_genome(
     genome = simulate_genome(population, haplotype, usual_private(rng), rng)
     if is_part_way:
         genome = part_way(genome, drawn, tree, rng)
-    reverted = int(rng.random() * len(genome)) if rng.random() < _REVERTED else -1
-    has_deletions, count = rng.random() >= _WITHOUT_DELETIONS, 0
+    is_reverted = np.zeros(len(genome), np.bool_)
+    if len(genome) and rng.random() < _REVERTED:
+        row = int(rng.random() * len(genome))
+        is_reverted[row] = genome[row, KIND] != MISSING
+    return _without(genome, is_reverted), haplotype
+
+
+@compiled
+def _without(genome: np.ndarray, is_dropped: np.ndarray) -> np.ndarray:
+    kept, count = np.empty_like(genome), 0
     for row in range(len(genome)):
-        kind = genome[row, KIND]
-        if kind == MISSING or (row != reverted and (has_deletions or kind != DELETION)):
-            for column in range(4):
-                genome[count, column] = genome[row, column]
-            count += 1
-    return genome[:count], haplotype
+        for column in range(genome.shape[1]):
+            kept[count, column] = genome[row, column]
+        count += not is_dropped[row]
+    return kept[:count]

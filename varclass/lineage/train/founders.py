@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from varclass.genome.events import Genomes, LabelledGenome
 from varclass.genome.lineages import UNASSIGNED
 from varclass.genome.proteins import Translator
 from varclass.genome.qc import QcRules
+from varclass.io.results import Result
 from varclass.lineage.classifier import LineageClassifier
 from varclass.lineage.model import LineageModel
 from varclass.lineage.scheme.from_genomes import MIN_RECURRENCE
@@ -19,6 +21,16 @@ from varclass.lineage.scheme.scheme import Scheme
 
 _RAISE, _MOST_RAISES = 2.5, 7
 _CONFIDENCE = MIN_CONFIDENCE + 0.07  # with room to spare, since one raise lowers its neighbours a little
+
+
+class _Definition(NamedTuple):
+    lineage: str
+    haplotype: int
+    genome: np.ndarray
+    may_be_flagged: bool  # as a barcode may, for its lack of deletions
+
+    def is_met_by(self, result: Result) -> bool:
+        return result.lineage == self.lineage and (self.may_be_flagged or not result.findings)
 
 
 def founder_genomes(scheme: Scheme) -> dict[str, np.ndarray]:
@@ -53,18 +65,18 @@ def raise_rare_priors(
     prior stays as it was, and the audit lists the lineage.
     """
     facts = dict(zip(scheme.hierarchy.names, scheme.facts, strict=True))
-    failing = [(name, facts[name].founder, genome) for name, genome in founder_genomes(scheme).items()]
-    failing += [(name, facts[name].barcode, genome) for name, genome in barcode_genomes(scheme, barcodes).items()]
+    founders, coded = founder_genomes(scheme).items(), barcode_genomes(scheme, barcodes).items()
+    failing = [_Definition(name, facts[name].founder, genome, may_be_flagged=False) for name, genome in founders]
+    failing += [_Definition(name, facts[name].barcode, genome, may_be_flagged=True) for name, genome in coded]
     needed, tried = np.ones(len(scheme.weights), np.float32), np.ones(len(scheme.weights), np.float32)
     for _ in range(_MOST_RAISES + 1):
         classifier = LineageClassifier(model_with(replace(scheme, prior_factors=tried)), _CONFIDENCE, {})
-        results = classifier.classify_events([genome for _, _, genome in failing])
-        outcomes = [(one, result.lineage == one[0]) for one, result in zip(failing, results, strict=True)]
-        mended = [haplotype for (_, haplotype, _), is_right in outcomes if is_right]
+        outcomes = list(zip(failing, classifier.classify_events([one.genome for one in failing]), strict=True))
+        mended = [one.haplotype for one, result in outcomes if one.is_met_by(result)]
         needed[mended] = tried[mended]
-        if not (failing := [one for one, is_right in outcomes if not is_right]):
+        if not (failing := [one for one, result in outcomes if not one.is_met_by(result)]):
             break
-        tried[[haplotype for _, haplotype, _ in failing]] *= _RAISE
+        tried[[one.haplotype for one in failing]] *= _RAISE
     return replace(scheme, prior_factors=needed)
 
 

@@ -11,7 +11,7 @@ from varclass.lineage.readout import NEW_CHANGE, Observed
 from varclass.lineage.scheme.scheme import Scheme
 
 HIDDEN_SCORE = -1e4
-_HIDDEN_SHARE = 0.08  # of genomes
+_HIDDEN_SHARE = 0.05  # of genomes
 _PARENT_TOO = 0.3  # how often the lineage above is hidden as well, and so on
 _LARGEST_HIDDEN = 0.5  # of the prior: there must be a scheme left
 
