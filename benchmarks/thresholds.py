@@ -3,6 +3,7 @@
 In turn, each is the candidate that:
   suspect          is the highest with 85% of false sites in the regions, on backfill and on contamination
   contaminated     is the lowest that flags at most 0.8% of clean genomes and 4% of backfilled ones
+  spliced          is the highest with 95% of spliced pairs flagged `recombinant`
   seen_per_absent  has the least cost: 1 for a call that isn't exact and 2 more if it is wrong, with half of the
                    weight on clean genomes. The default --min-confidence strikes the same balance.
 """
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from false_bases import region_figures, share_with
 from shared_data import ROOT, argument_parser
-from tuning import DAMAGE, damaged_copies, outcomes, tuning_split
+from tuning import DAMAGE, damaged_copies, outcomes, spliced_pairs, tuning_split
 
 from varclass.core.settings import TrainingSettings
 from varclass.defaults import MIN_CONFIDENCE
@@ -21,14 +22,13 @@ from varclass.evaluation.agreement import Referee
 from varclass.io.results import Result
 from varclass.lineage.classifier import LineageClassifier
 from varclass.lineage.model import LineageModel
-from varclass.lineage.simulate.damage import Damage
 from varclass.lineage.thresholds import CHOSEN, Thresholds
 from varclass.lineage.tokens import TokenSettings
 from varclass.lineage.train.train import train_lineages
 from varclass.models.job import Job
 from varclass.models.model_file import read_model, write_model
 
-PROBABILITIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+PROBABILITIES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 RATIOS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 
@@ -39,9 +39,10 @@ def choose(shared: Path, work: Path) -> Thresholds:
     model = LineageModel(read_model(path))
     referee, reference = Referee(model.file), model.scheme.reference
     sets = {kind: damaged_copies(genomes, kind, reference) for kind in DAMAGE}
+    sets["spliced"] = spliced_pairs(genomes, reference)
 
     @cache
-    def results(kind: Damage, thresholds: Thresholds) -> list[Result]:
+    def results(kind: str, thresholds: Thresholds) -> list[Result]:
         return list(LineageClassifier(model, MIN_CONFIDENCE, {}, thresholds).classify_events(sets[kind]))
 
     def finds_false_sites(thresholds: Thresholds) -> bool:
@@ -57,16 +58,25 @@ def choose(shared: Path, work: Path) -> Thresholds:
         print(thresholds, f"flagged: {clean:.2%} clean, {backfilled:.2%} backfilled")
         return clean <= 0.008 and backfilled <= 0.04
 
+    def finds_recombinants(thresholds: Thresholds) -> bool:
+        found = share_with("recombinant", results("spliced", thresholds))
+        print(thresholds, f"recombinants flagged: {found:.2%}")
+        return found >= 0.95
+
     def cost(thresholds: Thresholds) -> float:
         shares = [outcomes(referee, genomes, results(kind, thresholds)) for kind in DAMAGE]
         clean, *others = (1 - one["exact"] + 2 * one["wrong"] for one in shares)
         print(thresholds, *(f"{one['exact']:.2%} / {one['wrong']:.2%}" for one in shares), sep="  ")
         return clean + float(np.mean(others))
 
-    candidates = [Thresholds(suspect, 0.5, 1.0) for suspect in reversed(PROBABILITIES)]
+    candidates = [
+        Thresholds(suspect, contaminated=0.5, spliced=0.1, seen_per_absent=1.0) for suspect in reversed(PROBABILITIES)
+    ]
     chosen = next(filter(finds_false_sites, candidates), candidates[-1])
-    candidates = [chosen._replace(contaminated=one) for one in PROBABILITIES]
+    candidates = [chosen._replace(contaminated=one) for one in PROBABILITIES if one >= chosen.suspect]
     chosen = next(filter(is_quiet, candidates), candidates[-1])
+    candidates = [chosen._replace(spliced=one) for one in reversed(PROBABILITIES)]
+    chosen = next(filter(finds_recombinants, candidates), candidates[-1])
     return min((chosen._replace(seen_per_absent=ratio) for ratio in RATIOS), key=cost)
 
 

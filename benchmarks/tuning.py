@@ -4,6 +4,7 @@ import pickle
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from varclass.genome.events import LabelledGenome
 from varclass.genome.reference import Reference
 from varclass.io.results import Result
 from varclass.lineage.scheme.draft import Draft
-from varclass.lineage.simulate.damage import Damage, damaged
+from varclass.lineage.simulate.damage import Damage, damaged, overwrite
+from varclass.lineage.simulate.differences import differing_sites
 
 TUNING_GENOMES = 4000
 DAMAGE: dict[Damage, float] = {"none": 0, "dropout": 0.4, "backfill": 0.12, "contamination": 0.12, "fragment": 0}
@@ -48,6 +50,16 @@ def damaged_copies(genomes: Sequence[LabelledGenome], kind: Damage, reference: R
         damaged(one.events, kind, DAMAGE[kind], genomes[index - 1].events, reference, rng)
         for index, one in enumerate(genomes)
     ]
+
+
+def spliced_pairs(genomes: Sequence[LabelledGenome], reference: Reference) -> list[np.ndarray]:
+    """New recombinants, of genomes that differ at 20 sites or more, with a quarter of those at least on each side."""
+    rng, spliced = np.random.default_rng(2), []
+    for left, right in pairwise(genomes[:1000]):
+        if len(sites := differing_sites(left.events, right.events)) >= 20:
+            cut = sites[[int(rng.uniform(0.25, 0.75) * len(sites))]]
+            spliced.append(overwrite(left.events, right.events, cut, len(reference)))
+    return spliced
 
 
 def outcomes(referee: Referee, genomes: Sequence[LabelledGenome], results: Sequence[Result]) -> Counter[str]:

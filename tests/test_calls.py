@@ -58,8 +58,10 @@ def test_a_lineage_whose_own_change_is_read_and_absent_is_not_called_unless_that
     assert call(lacking, {"A.1.2": 1}, reference=[2500, 4500])[0] == "A.1"  # and then the loss shows nothing
 
 
-def test_a_refuted_root_leaves_its_probability_to_the_others():
-    assert call(sequence([*sites_of("A.1"), 900]), {"B": 0.9, "A.1": 0.1}) == ("A.1", 1)
+def test_a_refuted_root_gives_way_to_another_only_if_that_was_a_real_rival():
+    genome = sequence([*sites_of("A.1"), 900])
+    assert call(genome, {"B": 0.8, "A.1": 0.2}) == ("A.1", 0.833)
+    assert call(genome, {"B": 0.98, "A.1": 0.02})[0] is None
 
 
 def test_none_of_these_takes_its_share_of_the_confidence_and_only_warns():

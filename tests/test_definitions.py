@@ -6,6 +6,7 @@ import pytest
 from small_virus import EqualVotes, change_name, classify, events_of, new_draft, sequence, sites_of
 
 from varclass.errors import VarclassError
+from varclass.genome.bases import GAP
 from varclass.genome.events import LabelledGenome
 from varclass.genome.lineages import PangoNames
 from varclass.io.barcodes import Barcodes, read_barcodes
@@ -23,8 +24,8 @@ def labelled(label, sites, count=1):
     return [LabelledGenome(events_of(sequence(sites)), label)] * count
 
 
-def with_barcodes(barcodes):
-    draft, columns = new_draft(), sorted(set().union(*barcodes.values()))
+def with_barcodes(barcodes, draft=None):
+    draft, columns = draft or new_draft(), sorted(set().union(*barcodes.values()))
     draft.pango = PangoNames({})
     carried = np.array([[site in barcode for site in columns] for barcode in barcodes.values()])
     add_barcodes(draft, Barcodes("", list(barcodes), list(map(change_name, columns)), carried), {})
@@ -41,6 +42,17 @@ def test_a_change_that_only_the_tree_gives_is_no_reversion_until_genomes_show_it
     assert calls(draft, agreed | {7300}, A2 | {7300}) == [("A.2.1", ""), ("A.2.1", "")]
     learn_from(draft, labelled("A.2.1", A2 | {7300}, 2))
     assert calls(draft, agreed | {7300})[0][1]
+
+
+def test_a_barcodes_lineage_inherits_the_deletions_of_every_ancestor():
+    draft = new_draft()
+    for name in ("A.1", "A.1.1"):
+        aligned = draft.aligned(draft.founder(name).keys)
+        aligned[7700:7709] = GAP
+        (draft.founder(name).keys,) = draft.keys_from([aligned])
+    barcodes = {name: sites_of(name) for name in ("A", "A.1", "A.1.1")} | {"A.1.1.1": sites_of("A.1.1") | {7300}}
+    inherited = draft.founder("A.1.1").keys
+    assert set(inherited) < set(with_barcodes(barcodes, draft).founder("A.1.1.1").keys)
 
 
 def test_a_lineage_is_called_by_either_sources_haplotype():

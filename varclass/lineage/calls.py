@@ -17,6 +17,7 @@ from varclass.lineage.thresholds import CHOSEN, Thresholds
 RANKED = 4
 NO_CALL = -1
 _NEGLIGIBLE = 16.0  # in log probability below the best haplotype
+_REFUTED_SHARE = 0.05  # of a refuted root's weight, which goes to none of these: a new recombinant may resemble it
 _ROUNDING = 1e-9  # a sum of probabilities may fall this far short of 1
 
 
@@ -31,6 +32,7 @@ class Calls(NamedTuple):
     ranked: np.ndarray  # (B, RANKED) the likeliest lineages, padded with NO_CALL
     probabilities: np.ndarray  # (B, RANKED)
     nearest: np.ndarray  # the best haplotype of all
+    none_of_these: np.ndarray  # the probability that no lineage has
 
 
 class _Rules(NamedTuple):
@@ -128,11 +130,15 @@ def _call(
             confident = _descend_while_confident(likely, tally.with_descendants, rules.parents, rules.min_confidence)
             called, evidence = _climb_to_evidence(confident, genome, tree, rules, marks)
             root = _likeliest_child(likely, tally.with_descendants, rules.parents, wide(NO_PARENT))
-            # A recombinant has no parent to fall back on. If the genome refutes it, the other roots share its place.
-            is_refuted = called == NO_CALL and _refutes(evidence, rules)
-            if not (is_refuted and _drop_lineages(root, rules.subtree_ends[root], genome, tree.lineages)):
+            # A recombinant has no parent to fall back on. If the genome refutes it, the other roots get their turn.
+            if called != NO_CALL or not _refutes(evidence, rules):
+                break
+            dropped, left = _drop_lineages(root, rules.subtree_ends[root], genome, tree.lineages)
+            known[lane] *= left / (left + _REFUTED_SHARE * dropped)
+            if not left:
                 break
             _clear(tally, likely)
+        calls.none_of_these[lane] = 1 - known[lane]
         if called == NO_CALL:
             calls.confidences[lane] = tally.with_descendants[root]
         else:
@@ -152,14 +158,14 @@ def _clear(tally: _Tally, likely: np.ndarray) -> None:
 
 
 @compiled
-def _drop_lineages(first: int, end: int, genome: _Genome, lineage_of: np.ndarray) -> bool:
-    """Take a run of lineages out of the genome's contenders. Returns whether any is left."""
-    is_any_left = False
+def _drop_lineages(first: int, end: int, genome: _Genome, lineage_of: np.ndarray) -> tuple[float, float]:
+    """Take a run of lineages out of the genome's contenders. Returns their weight, and the weight that is left."""
+    dropped = left = 0.0
     for entry, haplotype in enumerate(genome.haplotypes):
         if first <= lineage_of[haplotype] < end:
-            genome.weights[entry] = 0
-        is_any_left |= genome.weights[entry] > 0
-    return is_any_left
+            dropped, genome.weights[entry] = dropped + genome.weights[entry], 0
+        left += genome.weights[entry]
+    return dropped, left
 
 
 @compiled
@@ -174,6 +180,7 @@ def _no_calls(nearest: np.ndarray) -> Calls:
         ranked=np.full((genomes, RANKED), NO_CALL, np.int64),
         probabilities=np.zeros((genomes, RANKED)),
         nearest=nearest,
+        none_of_these=np.zeros(genomes),
     )
 
 

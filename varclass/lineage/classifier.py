@@ -91,7 +91,6 @@ class _Batch:
         self._classifier, self._scheme, self._alignment = classifier, classifier.model.scheme, alignment
         scored, self._length = classifier.model.score(alignment.genomes), len(self._scheme.reference)
         self._calls = classifier.caller(scored.observed, scored.scores, scored.doubts)
-        self._none_of_these = scored.doubts.none_of_these
         self._private = PrivateChanges(scored.observed, self._calls.nearest, self._scheme)
         self._flagger = Flagger(scored, self._private, self._scheme, classifier.qc, classifier.thresholds)
         self._bases = alignment.genomes.bases()
@@ -224,7 +223,7 @@ class _Batch:
                 note = "The changes that define the likeliest lineage were not seen."
             return Finding("fail", "no_call", note)
 
-        columns = calls.lineages, calls.confidences, self._none_of_these, is_blank
+        columns = calls.lineages, calls.confidences, calls.none_of_these, is_blank
         return list(map(reason, *(column.tolist() for column in columns)))
 
 

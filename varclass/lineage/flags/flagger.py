@@ -90,11 +90,12 @@ class Flagger:
         return Flagged([Finding("warn", "recombinant", note)], f"{left},{right}", interval)
 
     def _contamination(self, genome: int, nearest: int) -> Flagged | None:
-        """It takes a second lineage, and a change gained from it: losses alone may be backfill."""
+        """It takes a change gained from a lineage that isn't above the genome's own: the rest may be backfill."""
         scheme, neighbours = self._scheme, self._neighbours
         # The first look may have taken the contaminant for the genome, and the genome for the donor.
         others = neighbours.donors[genome], neighbours.nearest[genome]
-        donor = next((one for one in others if self._name(one) != self._name(nearest)), None)
+        above = scheme.hierarchy.ancestry(self._name(nearest))
+        donor = next((one for one in others if self._name(one) not in above), None)
         if donor is None or FOREIGN not in self._kinds_at(genome, self._private.known_tokens(genome)):
             return None
         own, second, variant = self._name(nearest), self._name(donor), scheme.facts[scheme.tree.lineages[donor]].variant

@@ -101,11 +101,8 @@ def _add_lineage(draft: Draft, table: _Table, lineage: str, template: str | None
 def _add_second_opinion(draft: Draft, table: _Table, lineage: str, template: str | None) -> None:
     facts, founder, barcode = draft.facts[lineage], draft.founder(lineage), table.sequence(lineage)
     known = draft.aligned(founder.keys)
-    inherited = _template_sequence(draft, template)
-    is_inherited = (barcode == table.sequence(template)) & (known == inherited)
-    # A barcode is silent on deletions and masked sites. There the tree stands, but for the lineage's own changes.
-    is_own = (known != inherited) & (inherited != GAP) & (template in _ancestors(draft, lineage))
-    is_silent = ((known == GAP) | ~table.has_column) & ~is_own
+    is_inherited = (barcode == table.sequence(template)) & (known == _template_sequence(draft, template))
+    is_silent = (known == GAP) | ~table.has_column
     sequence = np.where(is_silent | is_inherited, known, barcode)
     place, keys = facts.founder, founder.keys
     if not np.array_equal(sequence, known):

@@ -20,7 +20,8 @@ from varclass.lineage.scheme.from_genomes import MIN_RECURRENCE
 from varclass.lineage.scheme.scheme import Scheme
 
 _RAISE, _MOST_RAISES = 2.5, 7
-_CONFIDENCE = MIN_CONFIDENCE + 0.07  # with room to spare, since one raise lowers its neighbours a little
+# One raise lowers its neighbours a little, so each leaves room to spare, and all are tried a second time.
+_CONFIDENCE, _ROUNDS = MIN_CONFIDENCE + 0.07, 2
 
 
 class _Definition(NamedTuple):
@@ -66,9 +67,17 @@ def raise_rare_priors(
     """
     facts = dict(zip(scheme.hierarchy.names, scheme.facts, strict=True))
     founders, coded = founder_genomes(scheme).items(), barcode_genomes(scheme, barcodes).items()
-    failing = [_Definition(name, facts[name].founder, genome, may_be_flagged=False) for name, genome in founders]
-    failing += [_Definition(name, facts[name].barcode, genome, may_be_flagged=True) for name, genome in coded]
-    needed, tried = np.ones(len(scheme.weights), np.float32), np.ones(len(scheme.weights), np.float32)
+    every = [_Definition(name, facts[name].founder, genome, may_be_flagged=False) for name, genome in founders]
+    every += [_Definition(name, facts[name].barcode, genome, may_be_flagged=True) for name, genome in coded]
+    for _ in range(_ROUNDS):
+        scheme = replace(scheme, prior_factors=_needed_factors(scheme, every, model_with))
+    return scheme
+
+
+def _needed_factors(
+    scheme: Scheme, failing: Sequence[_Definition], model_with: Callable[[Scheme], LineageModel]
+) -> np.ndarray:
+    needed, tried = scheme.prior_factors.copy(), scheme.prior_factors.copy()
     for _ in range(_MOST_RAISES + 1):
         classifier = LineageClassifier(model_with(replace(scheme, prior_factors=tried)), _CONFIDENCE, {})
         outcomes = list(zip(failing, classifier.classify_events([one.genome for one in failing]), strict=True))
@@ -77,7 +86,7 @@ def raise_rare_priors(
         if not (failing := [one for one, result in outcomes if not one.is_met_by(result)]):
             break
         tried[[one.haplotype for one in failing]] *= _RAISE
-    return replace(scheme, prior_factors=needed)
+    return needed
 
 
 def undo_misleading_raises(model: LineageModel, genomes: Sequence[LabelledGenome]) -> Scheme:
