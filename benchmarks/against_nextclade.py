@@ -1,10 +1,9 @@
 """Trains a model from the tree that Nextclade ran with, and rewrites the card's table of both, beside the bundled model."""
 
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from shared_data import CARD, argument_parser, markdown_table, read_tsv, replace_section, scheme_files, varclass
+from shared_data import CARD, ROOT, argument_parser, markdown_table, read_tsv, replace_section, scheme_files, varclass
 from validation import SETS, Row, call_set, exact_and_wrong, labels_of, score_calls, score_rows
 
 from varclass.lineage.model import LineageModel
@@ -28,12 +27,14 @@ def compare(shared: Path, part: str, models: list[LineageModel], keep: Callable[
 
 
 def main() -> None:
-    shared = argument_parser(__doc__).parse_args().shared
-    files = scheme_files(shared)
-    with tempfile.TemporaryDirectory() as work:
-        path = Path(work) / "tree.varclass"
+    parser = argument_parser(__doc__)
+    parser.add_argument("--work", type=Path, default=ROOT / "results" / "versus", help="keeps the trained model")
+    arguments = parser.parse_args()
+    shared, files = arguments.shared, scheme_files(arguments.shared)
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    if not (path := arguments.work / "tree.varclass").exists():
         varclass("train", "--dataset", files.dataset, "--aliases", files.aliases, "--threads", 1, "-o", path)
-        models = [LineageModel(open_model(one)) for one in (path, None)]
+    models = [LineageModel(open_model(one)) for one in (path, None)]
     in_tree = set(models[0].scheme.hierarchy.names)
 
     def is_known(label: Row) -> bool:

@@ -1,11 +1,12 @@
 """Chooses the thresholds of varclass/lineage/thresholds.py, on genomes of the training set that a model hasn't seen.
 
 In turn, each is the candidate that:
-  suspect          is the highest with 85% of false sites in the regions, on backfill and on contamination
   contaminated     is the lowest that flags at most 0.8% of clean genomes and 4% of backfilled ones
   spliced          is the highest with 95% of spliced pairs flagged `recombinant`
-  seen_per_absent  has the least cost: 1 for a call that isn't exact and 2 more if it is wrong, with half of the
-                   weight on clean genomes. The default --min-confidence strikes the same balance.
+  suspect          is the highest with 82% of false sites in the regions, on backfill and on contamination
+  seen_per_absent  is the strictest whose cost is within 0.2 points of the least: 1 for a call that isn't exact and 2
+                   more if it is wrong, on clean genomes and on damaged ones. The default --min-confidence strikes
+                   the same balance.
 """
 
 from functools import cache
@@ -51,7 +52,7 @@ def choose(shared: Path, work: Path) -> Thresholds:
             for kind in ("backfill", "contamination")
         ]
         print(thresholds, "false sites found, and genome covered:", np.round(found, 3).tolist())
-        return min(share for share, _ in found) >= 0.85
+        return min(share for share, _ in found) >= 0.82
 
     def is_quiet(thresholds: Thresholds) -> bool:
         clean, backfilled = (share_with("contamination", results(kind, thresholds)) for kind in ("none", "backfill"))
@@ -69,15 +70,16 @@ def choose(shared: Path, work: Path) -> Thresholds:
         print(thresholds, *(f"{one['exact']:.2%} / {one['wrong']:.2%}" for one in shares), sep="  ")
         return clean + float(np.mean(others))
 
-    candidates = [
-        Thresholds(suspect, contaminated=0.5, spliced=0.1, seen_per_absent=1.0) for suspect in reversed(PROBABILITIES)
-    ]
-    chosen = next(filter(finds_false_sites, candidates), candidates[-1])
-    candidates = [chosen._replace(contaminated=one) for one in PROBABILITIES if one >= chosen.suspect]
-    chosen = next(filter(is_quiet, candidates), candidates[-1])
-    candidates = [chosen._replace(spliced=one) for one in reversed(PROBABILITIES)]
-    chosen = next(filter(finds_recombinants, candidates), candidates[-1])
-    return min((chosen._replace(seen_per_absent=ratio) for ratio in RATIOS), key=cost)
+    chosen = Thresholds(suspect=0.3, contaminated=0.5, spliced=0.1, seen_per_absent=1.0)  # until each has its turn
+    for name, values, is_enough in (
+        ("contaminated", [one for one in PROBABILITIES if one >= chosen.suspect], is_quiet),
+        ("spliced", PROBABILITIES[::-1], finds_recombinants),
+        ("suspect", PROBABILITIES[::-1], finds_false_sites),
+    ):
+        candidates = [chosen._replace(**{name: value}) for value in values]
+        chosen = next(filter(is_enough, candidates), candidates[-1])
+    costs = {ratio: cost(chosen._replace(seen_per_absent=ratio)) for ratio in RATIOS}
+    return chosen._replace(seen_per_absent=max(one for one in RATIOS if costs[one] <= min(costs.values()) + 0.002))
 
 
 def main() -> None:

@@ -21,6 +21,10 @@ class Verdict(NamedTuple):
     def larger_pays(self) -> bool:
         return self.gain > self.noise
 
+    @property
+    def is_near_miss(self) -> bool:
+        return self.noise / 2 < self.gain <= self.noise
+
 
 class Evidence:
     """The same held-out batches for every network and seed, so that differences between them are paired."""

@@ -31,7 +31,8 @@ class Trial(NamedTuple):
     change: str
     control: Learner
     shape: Shape
-    start: int
+    end: int  # the step of its verdict
+    is_prolonged: bool = False
 
 
 def new_network(architecture: Architecture, settings: TrainingSettings) -> Network:
@@ -136,7 +137,7 @@ class Trainer:
     def _check(self, task: Task, batch: Batch, evidence: Evidence, loss: float, error: float, ddcl: float) -> None:
         row: dict[str, Any] = {"step": self.step, "loss": round(loss, 5), "error": round(error, 5)}
         row["free_energy"] = round(loss + self.settings.ddcl_weight * ddcl, 5)
-        if self._trial and self.step - self._trial.start >= self.settings.growth.trial_steps:
+        if self._trial and self.step >= self._trial.end:
             self._judge(self._trial, evidence)
         states = self.network(batch.tokens)
         seen = Observation(self.network, task, batch, states, float(task.score(self.network, states, batch).loss))
@@ -158,15 +159,15 @@ class Trainer:
 
     @torch.no_grad()
     def _make_due_change(self, task: Task, batch: Batch) -> None:
-        has_trials = self.growth.signal.has_trials
-        if has_trials and self.step + self.settings.growth.trial_steps >= self.schedule.last_step:
+        has_trials, end = self.growth.signal.has_trials, self.step + self.settings.growth.trial_steps
+        if has_trials and end >= self.schedule.last_step:
             return
         if change := self.growth.next_change(self.step, self.trace[-1]["error"] / task.baseline.error):
             control, states = copy.deepcopy(self.learner), self.network(batch.tokens)
             before = self._free_energy(task, batch, states)
             shape = self.growth.propose(change, self.step, states)
             self._follow_change(task, batch, before)
-            self._trial = Trial(change, control, shape, self.step) if has_trials else None
+            self._trial = Trial(change, control, shape, end) if has_trials else None
 
     def _judge(self, trial: Trial, evidence: Evidence) -> None:
         """The smaller network goes on, unless the larger one has the lower held-out loss by more than the noise."""
@@ -174,6 +175,10 @@ class Trainer:
         changed, unchanged = self.learner.averaged_network(), trial.control.averaged_network()
         smaller, larger = (unchanged, changed) if grew else (changed, unchanged)
         verdict = evidence.compare(smaller, larger, self.step, self.settings.growth.least_gain)
+        later = self.step + self.settings.growth.trial_steps
+        if grew and verdict.is_near_miss and not trial.is_prolonged and later < self.schedule.last_step:
+            self._trial = trial._replace(end=later, is_prolonged=True)
+            return
         is_kept = verdict.larger_pays == grew
         undo = None if is_kept else (trial.control.network, trial.shape)
         self.growth.settle(self.step, trial.change, undo, **verdict._asdict())

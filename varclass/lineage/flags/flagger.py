@@ -34,6 +34,7 @@ class Flagger:
         self._observed, self._private, self._scheme, self._qc = scored.observed, private, scheme, qc
         self._may_be_spliced, self._neighbours = suspects(private, scheme.tree), scored.neighbours
         self._kinds, foreign = tile_kinds(scored.doubts, thresholds.suspect), scored.doubts.foreign.max(1)
+        self._is_surely_false = scored.doubts.false >= thresholds.contaminated
         self._has_regions = np.count_nonzero(self._kinds, axis=1).tolist()
         self._is_contaminated = ((foreign >= thresholds.contaminated) & (self._kinds == FOREIGN).any(1)).tolist()
         # Foreign bases at one end look like a recombinant's second parent, so the network says which they are.
@@ -107,14 +108,15 @@ class Flagger:
         return Flagged([Finding("warn", "contamination", note)], f"{own},{second}")
 
     def _with_backfill(self, flagged: Flagged, genome: int, nearest: int) -> Flagged:
-        """Reversions are backfill if the network suspects them, or if they fall into backfill's plain pattern."""
+        """Reversions are backfill if the network is sure of it, or if they fall into backfill's plain pattern."""
         if not self._private.reversions[genome]:
             return flagged
         reverted = self._private.reverted_tokens(genome)
+        tiles = self._tiles_of(reverted)
         if self._private.has_backfill_pattern(genome):
-            self._kinds[genome, self._tiles_of(reverted)[self._kinds_at(genome, reverted) == TRUSTED]] = REFERENCE
+            self._kinds[genome, tiles[self._kinds[genome, tiles] == TRUSTED]] = REFERENCE
             self._has_regions[genome] = True
-        elif not (self._kinds_at(genome, reverted) == REFERENCE).any():
+        elif not ((self._kinds[genome, tiles] == REFERENCE) & self._is_surely_false[genome, tiles]).any():
             return flagged
         stretches = self._private.reference_stretches(genome)
         note = f"It has reference bases at {_listed(stretches)}, where {self._name(nearest)} has changes."

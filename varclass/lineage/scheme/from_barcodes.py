@@ -2,7 +2,7 @@
 
 A barcode has no deletions and omits masked sites, so those come from a template: the nearest ancestor or, for a
 recombinant, the nearest lineage by barcode. Where the tree has the lineage too and says otherwise, both haplotypes
-stand. Every change that the barcode doesn't confirm is unknown for that lineage, until genomes settle it.
+stand, for it and for the newer lineages below it. Every change that the barcode doesn't confirm is unknown for that lineage, until genomes settle it.
 """
 
 from collections.abc import Mapping
@@ -57,22 +57,24 @@ class _Table:
 def add_barcodes(draft: Draft, barcodes: Barcodes, designations: Mapping[str, str]) -> None:
     table, tree_date = _Table(barcodes, draft.reference.sequence), draft.updated
     ancestors = {name: _ancestors(draft, name) for name in table.rows}
-    done: dict[str, None] = {}
+    done: dict[str, int] = {}  # each lineage's haplotype as the tree has it, or would
     # The lineages that are known come first, so that a new one can take any of them as its template.
     for lineage in sorted(table.rows, key=lambda one: (one not in draft.facts, len(ancestors[one]), table.size(one))):
         template = next((one for one in ancestors[lineage] if one in done), None)
         if template is None and done:
             template = table.nearest(lineage, list(done))
         if lineage in draft.facts:
+            by_tree = draft.facts[lineage].founder
             _add_second_opinion(draft, table, lineage, template)
         else:
             # Without a date, a lineage that the tree lacks is taken to be newer than the tree.
             designated = designations.get(lineage, tree_date)
             first_new = len(draft.haplotypes)
             _add_lineage(draft, table, lineage, template, designated)
+            by_tree = _add_trees_version(draft, lineage, template, done)
             if template and designated >= tree_date:
                 draft.adopt(lineage, template, first_new)
-        done[lineage], draft.barcodes[lineage] = None, table.keys(lineage)
+        done[lineage], draft.barcodes[lineage] = by_tree, table.keys(lineage)
 
 
 def _ancestors(draft: Draft, lineage: str) -> list[str]:
@@ -96,6 +98,18 @@ def _add_lineage(draft: Draft, table: _Table, lineage: str, template: str | None
     place = draft.claim(Haplotype(keys, lineage, parent, clade))
     draft.found(lineage, None, LineageFacts(place, designated, barcode=place))
     draft.unknown[lineage] = keys[barcode[key_starts(keys)] != key_bases(keys)]
+
+
+def _add_trees_version(draft: Draft, lineage: str, template: str | None, by_tree: Mapping[str, int]) -> int:
+    """Where the tree and the barcodes disagree about a template, a new lineage may be like either."""
+    own = draft.facts[lineage].founder
+    if template is None or by_tree[template] == draft.facts[template].barcode:
+        return own
+    founder, other = draft.haplotypes[own], draft.aligned(draft.haplotypes[by_tree[template]].keys)
+    sequence = draft.aligned(founder.keys)
+    (keys,) = draft.keys_from([np.where(sequence == _template_sequence(draft, template), other, sequence)])
+    draft.unknown[lineage] = np.union1d(draft.unknown[lineage], np.setxor1d(keys, founder.keys))
+    return draft.claim(replace(founder, keys=keys, parent=by_tree[template]))
 
 
 def _add_second_opinion(draft: Draft, table: _Table, lineage: str, template: str | None) -> None:

@@ -19,7 +19,8 @@ from varclass.lineage.model import LineageModel
 from varclass.lineage.scheme.from_genomes import MIN_RECURRENCE
 from varclass.lineage.scheme.scheme import Scheme
 
-_RAISE, _MOST_RAISES = 2.5, 7
+_RAISE, _MOST_RAISES = 2.5, 5
+_MOST_FACTOR = _RAISE**_MOST_RAISES  # any more, and the lineage takes its relatives' genomes where its sites are unread
 # One raise lowers its neighbours a little, so each leaves room to spare, and all are tried a second time.
 _CONFIDENCE, _ROUNDS = MIN_CONFIDENCE + 0.07, 2
 
@@ -85,7 +86,8 @@ def _needed_factors(
         needed[mended] = tried[mended]
         if not (failing := [one for one, result in outcomes if not one.is_met_by(result)]):
             break
-        tried[[one.haplotype for one in failing]] *= _RAISE
+        raised = [one.haplotype for one in failing]
+        tried[raised] = np.minimum(tried[raised] * _RAISE, _MOST_FACTOR)
     return needed
 
 
