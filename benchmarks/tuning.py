@@ -52,13 +52,18 @@ def damaged_copies(genomes: Sequence[LabelledGenome], kind: Damage, reference: R
     ]
 
 
-def spliced_pairs(genomes: Sequence[LabelledGenome], reference: Reference) -> list[np.ndarray]:
+class Splice(NamedTuple):
+    events: np.ndarray
+    parents: tuple[LabelledGenome, LabelledGenome]
+
+
+def spliced_pairs(genomes: Sequence[LabelledGenome], reference: Reference) -> list[Splice]:
     """New recombinants, of genomes that differ at 20 sites or more, with a quarter of those at least on each side."""
     rng, spliced = np.random.default_rng(2), []
     for left, right in pairwise(genomes[:1000]):
         if len(sites := differing_sites(left.events, right.events)) >= 20:
             cut = sites[[int(rng.uniform(0.25, 0.75) * len(sites))]]
-            spliced.append(overwrite(left.events, right.events, cut, len(reference)))
+            spliced.append(Splice(overwrite(left.events, right.events, cut, len(reference)), (left, right)))
     return spliced
 
 

@@ -65,8 +65,8 @@ def test_a_refuted_root_gives_way_to_another_only_if_that_was_a_real_rival():
 
 
 def test_none_of_these_takes_its_share_of_the_confidence_and_only_warns():
-    assert call(sequence(sites_of("A.2")), {"A.2": 1}, none_of_these=0.25) == ("A.2", 0.75)
-    (result,) = classify(sequence(sites_of("A.2")), doubted={"none_of_these": 0.5})
+    assert call(sequence(sites_of("A.2")), {"A.2": 1}, none_of_these=0.4) == ("A.2", 0.75)  # its odds are halved
+    (result,) = classify(sequence(sites_of("A.2")), doubted={"none_of_these": 0.7})
     assert (result.lineage, result.best_lineage, result.qc_status) == ("Unassigned", "A.2", "warn")
 
 

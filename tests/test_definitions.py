@@ -44,6 +44,19 @@ def test_a_change_that_only_the_tree_gives_is_no_reversion_until_genomes_show_it
     assert calls(draft, agreed | {7300})[0][1]
 
 
+def test_a_new_lineage_may_lack_what_only_its_ancestors_barcode_gives():
+    draft = with_barcodes({"A.2": A2 | {7400}, "A.2.1": A2 | {7400, 7300}, "A.2.1.1": A2 | {7400, 7300, 7500}})
+    assert calls(draft, A2 | {7300, 7500}, A2 | {7300, 7400, 7500}) == [("A.2.1.1", ""), ("A.2.1.1", "")]
+
+
+def test_a_change_that_one_source_gives_the_parent_too_does_not_show_the_child():
+    parent = sites_of("A.1") - {2500}
+    draft = with_barcodes({"A.1": parent, "A.1.1": sites_of("A.1.1")})
+    learn_from(draft, labelled("A.1.1", sites_of("A.1.1"), 50))
+    (result,) = classify(sequence(sites_of("A.1"), unread=[3500]), draft=draft)
+    assert (result.best_lineage, result.lineage) == ("A.1.1", "A.1")
+
+
 def test_a_barcodes_lineage_inherits_the_deletions_of_every_ancestor():
     draft = new_draft()
     for name in ("A.1", "A.1.1"):
@@ -57,15 +70,15 @@ def test_a_barcodes_lineage_inherits_the_deletions_of_every_ancestor():
 
 def test_a_lineage_is_called_by_either_sources_haplotype():
     by_barcode = sites_of("A.1") | {7300}
-    draft = with_barcodes({"A.1": sites_of("A.1"), "A.1.1": by_barcode})
+    draft = with_barcodes({"A.1": sites_of("A.1"), "A.1.1": by_barcode, "B": sites_of("B") | {3500}})
     assert calls(draft, by_barcode, sites_of("A.1.1")) == [("A.1.1", ""), ("A.1.1", "")]
 
 
 def test_a_withdrawn_name_gives_way_to_its_successor_or_its_parent_and_can_return():
     draft, genomes = new_draft(), [sites_of(name) for name in ("A.1.1", "A.3")]
     draft.pango = PangoNames({})
-    withdraw(draft, {"A.1.1": "", "A.3": "A.2"})
-    assert [lineage for lineage, _ in calls(draft, *genomes)] == ["A.1", "A.2"]
+    withdraw(draft, {"A.1.1": "", "A.3": "A.7"})
+    assert [lineage for lineage, _ in calls(draft, *genomes)] == ["A.1", "A.7"]
     withdraw(draft, {})
     assert [lineage for lineage, _ in calls(draft, *genomes)] == ["A.1.1", "A.3"]
 

@@ -51,7 +51,7 @@ def test_a_full_disk_names_the_output(varclass, tmp_path, output):
 
 
 def test_a_full_disk_names_the_checkpoint(varclass, tmp_path, monkeypatch):
-    monkeypatch.setattr("varclass.core.trainer._CHECKS_PER_CHECKPOINT", 1)
+    monkeypatch.setattr("varclass.core.trainer._CHECKPOINT_STEPS", 1)
     assert varclass(*TRAIN, "--steps", 2, "-o", tmp_path / "first").status == 0
     with full_disk():
         ran = varclass(*TRAIN, "--steps", 30, "-o", tmp_path / "model")

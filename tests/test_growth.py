@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from varclass.core.dense import DenseTask, class_scores
+from varclass.core.evidence import Evidence, Verdict
 from varclass.core.growth import Growth
 from varclass.core.history import stopping_cause
 from varclass.core.network import Network
@@ -80,6 +81,15 @@ def test_a_birth_that_does_not_pay_leaves_no_trace_and_ends_growth():
     assert [event["event"] for event in grown.growth.state.events] == ["birth", "undone"]
     assert (grown.growth.stopped_by, grown.growth.threshold) == ("criterion", GrowthSettings.threshold)
     torch.testing.assert_close(grown.network.state_dict(), static.network.state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("gain", "periods"), [(0.4, 1), (0.9, 2)])
+def test_a_near_miss_has_its_trial_prolonged_once(gain, periods, monkeypatch):
+    monkeypatch.setattr(Evidence, "compare", lambda *_: Verdict(gain, noise=1))
+    trainer = trainer_for(400, 200, **BRIEF)
+    trainer.run(token_task(400))
+    birth, undone = trainer.growth.state.events
+    assert undone["step"] - birth["step"] == periods * BRIEF["trial_steps"]
 
 
 @pytest.mark.parametrize(("most", "cause"), [(2, "limit"), (9, "steps")])

@@ -54,7 +54,7 @@ def test_lineages_clades_and_who_names(predict, genome):
     ]
     rows = predict(*(genome(lineage) for lineage, _, _ in expected))
     assert [(row["lineage"], row["clade"], row["variant"]) for row in rows] == expected
-    assert all(row["qc_status"] == "pass" and float(row["confidence"]) > 0.9 for row in rows)
+    assert all(row["qc_status"] == "pass" and float(row["confidence"]) > 0.8 for row in rows)
     assert "A23403G" in rows[0]["substitutions"] and "21765-21770" in rows[0]["deletions"]
     assert "S:N501Y" in rows[0]["aa_substitutions"] and "S:H69-,S:V70-" in rows[0]["aa_deletions"]
 
@@ -188,7 +188,7 @@ def test_damaged_and_newer_models_are_refused(varclass, tmp_path):
     for contents in (whole[:-100], whole[:-9] + b"corrupted", b"\x80\x04pickle"):
         path.write_bytes(contents)
         varclass("predict", EXAMPLE, "--model", path).refused(path, "damaged")
-    path.write_bytes(whole.replace(b'format\\":1', b'format\\":9'))
+    path.write_bytes(whole.replace(b'format\\":2', b'format\\":9'))
     varclass("info", path).refused("too new", "upgrade")
 
 

@@ -74,7 +74,8 @@ def browse():
 @pytest.mark.slow
 def test_the_report_in_a_browser(report, browse):
     page, alerts = browse(report / "report.html")
-    assert alerts[:7] == [
+    # A random private change of an undamaged genome can fit another lineage.
+    assert [one for one in alerts if not one[1].startswith("simulated-1-")][:7] == [
         ("Failed control", "NTC"),
         ("Failed control", "POS"),
         ("Mixture", "simulated-4-1"),

@@ -73,7 +73,7 @@ class Caller:
     def __init__(
         self, scheme: Scheme, temperature: float, min_confidence: float, thresholds: Thresholds = CHOSEN
     ) -> None:
-        self._tree, self._temperature, self._suspect = scheme.tree, float(temperature), thresholds.suspect
+        self._tree, self._temperature, self._thresholds = scheme.tree, float(temperature), thresholds
         self._rules = _Rules(
             scheme.hierarchy.parents,
             scheme.hierarchy.subtree_ends,
@@ -86,7 +86,8 @@ class Caller:
 
     def __call__(self, observed: Observed, scores: np.ndarray, doubts: Doubts) -> Calls:
         contenders = _contenders(scores, best_haplotypes(scores), self._temperature)
-        is_suspect, known = doubts.false >= self._suspect, 1 - doubts.none_of_these.astype(np.float64)
+        is_suspect, none = doubts.false >= self._thresholds.sure, doubts.none_of_these.astype(np.float64)
+        known = (1 - none) / (1 - none + self._thresholds.unknown_odds * none)
         return _call(contenders, observed.states, is_suspect, known.clip(min=_ROUNDING), self._tree, self._rules)
 
 

@@ -11,7 +11,7 @@ from varclass.lineage.scheme.scheme import PENALTIES_PER_TILE, Tree, carried_tok
 
 
 class Evidence(NamedTuple):
-    """Counts of a lineage's defining changes. A base in a suspect tile shows neither a loss nor an absence."""
+    """Counts of a lineage's defining changes. A base that is surely false shows neither a loss nor an absence."""
 
     sites: int
     read: int

@@ -34,9 +34,9 @@ class Flagger:
         self._observed, self._private, self._scheme, self._qc = scored.observed, private, scheme, qc
         self._may_be_spliced, self._neighbours = suspects(private, scheme.tree), scored.neighbours
         self._kinds, foreign = tile_kinds(scored.doubts, thresholds.suspect), scored.doubts.foreign.max(1)
-        self._is_surely_false = scored.doubts.false >= thresholds.contaminated
+        self._is_surely_false = scored.doubts.false >= thresholds.sure
         self._has_regions = np.count_nonzero(self._kinds, axis=1).tolist()
-        self._is_contaminated = ((foreign >= thresholds.contaminated) & (self._kinds == FOREIGN).any(1)).tolist()
+        self._is_contaminated = ((foreign >= thresholds.sure) & (self._kinds == FOREIGN).any(1)).tolist()
         # Foreign bases at one end look like a recombinant's second parent, so the network says which they are.
         self._is_rather_contaminated = (scored.doubts.none_of_these < thresholds.spliced) & self._is_contaminated
 

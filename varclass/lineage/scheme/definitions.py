@@ -25,11 +25,30 @@ def definitions_of(scheme: Scheme) -> Definitions:
     by_source = np.stack([founders, np.where(barcodes == NO_PARENT, founders, barcodes)])
     offsets, (tokens, kinds) = _contrasts(tree, parents, by_source)
     lineages = np.repeat(np.arange(len(parents)), np.diff(offsets))
+    # What its parent may have too, by the other source, tells a lineage apart only if nothing else does.
+    is_telling = ~_is_disputed(tree, by_source[:, parents[lineages]], tokens) | (parents[lineages] == NO_PARENT)
+    is_kept = is_telling | (np.bincount(lineages, is_telling, len(parents)) == 0)[lineages]
+    lineages, tokens, kinds = lineages[is_kept], tokens[is_kept], kinds[is_kept]
+    offsets = np.searchsorted(lineages, np.arange(len(parents) + 1))
     in_family = parents[lineages].astype(np.int64) * len(tree.keys) + tokens
     _, inverse, siblings = np.unique(np.where(kinds == LOST, -len(tree.keys) - 1, in_family), False, True, True)
     is_unique = (kinds == OWN) & (siblings[inverse] == 1)
     has_unique = np.bincount(lineages, is_unique, len(parents)) > 0
     return Definitions(offsets, tokens, np.where((kinds == OWN) & ~is_unique & has_unique[lineages], GAINED, kinds))
+
+
+@compiled
+def _is_disputed(tree: Tree, pairs: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """For each token, whether just one of its pair of haplotypes (2, tokens) has it."""
+    marks, is_disputed = np.zeros(len(tree.keys), np.int8), np.zeros(len(tokens), np.bool_)
+    for row, token in enumerate(tokens):
+        if pairs[0, row] != pairs[1, row]:
+            marked = mark_contrast(tree, pairs[0, row], pairs[1, row], marks)
+            is_disputed[row] = marks[token] != 0
+            for side in marked:
+                for one in side:
+                    marks[one] = 0
+    return is_disputed
 
 
 @compiled

@@ -2,7 +2,8 @@
 
 A barcode has no deletions and omits masked sites, so those come from a template: the nearest ancestor or, for a
 recombinant, the nearest lineage by barcode. Where the tree has the lineage too and says otherwise, both haplotypes
-stand, for it and for the newer lineages below it. Every change that the barcode doesn't confirm is unknown for that lineage, until genomes settle it.
+stand, for it and for the newer lineages below it. Every change that the barcode doesn't confirm is unknown for that
+lineage, until genomes settle it.
 """
 
 from collections.abc import Mapping

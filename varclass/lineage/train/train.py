@@ -21,7 +21,7 @@ from varclass.lineage.train.task import LineageTask
 from varclass.models.job import Job, fit
 from varclass.models.model_file import ModelFile
 
-_MOST_STEPS, _MOST_BORROWING_STEPS, _GENTLE_STEPS = 3000, 1200, 600
+_MOST_STEPS, _MOST_BORROWING_STEPS, _GENTLE_STEPS = 4000, 1200, 600
 _GENTLE_RATE = 0.1  # of the usual, where simulated genomes alone must not undo what real ones taught
 
 
