@@ -212,8 +212,8 @@ FAULTS: dict[str, list[Fault]] = {
         Fault(
             "adopts-on-any-change",
             "varclass/lineage/scheme/draft.py",
-            "_has(older.keys, gained).all()",
-            "_has(older.keys, gained).any()",
+            "_has(keys, gained).all()",
+            "_has(keys, gained).any()",
             "tests/test_scheme.py::test_a_new_barcode_adopts_only_the_haplotypes_with_all_its_defining_changes",
         ),
         Fault(

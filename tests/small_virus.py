@@ -85,7 +85,7 @@ def doubts(genomes=1, reference=(), foreign=(), none_of_these=0.0):
 class EqualVotes:
     """Stands in for a `LineageModel`, with the same vote for every change, and only the doubts that it is given."""
 
-    temperature, file = 1.0, SimpleNamespace(id="equal-votes", format=2)
+    temperature, file = 1.0, SimpleNamespace(id="equal-votes", format=2, document={"real_genomes": 1})
 
     def __init__(self, scheme, **doubted):
         self.scheme, self.doubted = scheme, doubted

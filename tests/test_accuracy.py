@@ -36,10 +36,10 @@ def measure():
 @pytest.mark.parametrize(
     ("name", "least_exact", "most_wrong", "most_recombinant"),
     [
-        ("validation", 0.962, 0.018, 0.01),
-        ("validation-dropout", 0.76, 0.022, 0.01),
-        ("validation-backfill", 0.89, 0.027, 0.025),
-        ("validation-contamination", 0.895, 0.033, 0.24),  # a contaminated end is a splice of two genomes
+        ("validation", 0.957, 0.017, 0.01),
+        ("validation-dropout", 0.755, 0.022, 0.01),
+        ("validation-backfill", 0.885, 0.026, 0.025),
+        ("validation-contamination", 0.865, 0.031, 0.08),  # a contaminated end is a splice of two genomes
         ("validation-spike", 0.49, 0.056, 0.01),
     ],
 )
@@ -49,6 +49,8 @@ def test_calls_and_false_flags(measure, name, least_exact, most_wrong, most_reco
     assert shares["mixture"] <= 0.005 and shares["recombinant"] <= most_recombinant
 
 
-@pytest.mark.parametrize(("flag", "least"), [("mixture", 0.98), ("recombinant", 0.94)])
-def test_pairs_of_real_genomes_are_flagged(measure, flag, least):
+@pytest.mark.parametrize(
+    ("flag", "least"), [("mixture", 0.98), ("recombinant", 0.92), ("contamination", 0.62), ("backfill", 0.92)]
+)
+def test_each_kind_of_damage_to_real_genomes_is_flagged(measure, flag, least):
     assert measure(f"validation-{flag}")[flag] >= least

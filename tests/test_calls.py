@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from small_virus import classify, doubts, events_of, new_draft, sequence, sites_of
@@ -5,6 +7,7 @@ from small_virus import classify, doubts, events_of, new_draft, sequence, sites_
 from varclass.genome.events import Genomes
 from varclass.lineage.calls import NO_CALL, Caller
 from varclass.lineage.readout import observe
+from varclass.lineage.thresholds import CHOSEN
 
 
 def call(text, probabilities, min_confidence=0.7, temperature=1.0, **doubted):
@@ -80,3 +83,12 @@ def test_a_fragment_without_a_known_change_is_not_called_the_references_lineage(
     most, under_half, with_change = classify(sequence()[:6100], sequence()[:5900], sequence(sites_of("A.2"))[:5900])
     assert (most.lineage, under_half.lineage, with_change.lineage) == ("A", "Unassigned", "A.2")
     assert under_half.findings[0].flag == "no_call" and under_half.best_lineage == "A"
+
+
+@pytest.mark.parametrize(
+    ("version", "real_genomes", "changed"),
+    [(2, 9, {}), (1, 9, {"seen_per_absent": -1}), (2, 0, {"unknown_odds": pytest.approx(CHOSEN.unknown_odds / 10)})],
+)
+def test_a_model_is_not_trusted_with_doubts_that_it_never_learnt(version, real_genomes, changed):
+    model = SimpleNamespace(format=version, document={"real_genomes": real_genomes})
+    assert CHOSEN.suited_to(model) == CHOSEN._replace(**changed)

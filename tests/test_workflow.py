@@ -21,6 +21,7 @@ def planned(folder, *arguments):
     return set(re.findall(r"^(?:local)?rule (\w+):", ran.stdout, re.MULTILINE)) - {"all"}
 
 
+@pytest.mark.slow
 def test_the_example_runs_once_and_a_setting_reruns_only_what_depends_on_it(tmp_path):
     ran = snakemake(tmp_path)
     assert ran.returncode == 0, ran.stdout

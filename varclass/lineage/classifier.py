@@ -17,7 +17,6 @@ from varclass.io.results import Result
 from varclass.lineage.calls import NO_CALL, Caller
 from varclass.lineage.flags.flagger import Flagged, Flagger
 from varclass.lineage.flags.private_changes import PrivateChanges
-from varclass.lineage.migration import FORMAT_1_SEEN_PER_ABSENT
 from varclass.lineage.model import LineageModel
 from varclass.lineage.thresholds import CHOSEN, Thresholds
 
@@ -52,9 +51,7 @@ class LineageClassifier:
     def __init__(
         self, model: LineageModel, min_confidence: float, qc: Mapping[str, float], thresholds: Thresholds = CHOSEN
     ) -> None:
-        scheme = model.scheme
-        if model.file.format == 1:
-            thresholds = thresholds._replace(seen_per_absent=FORMAT_1_SEEN_PER_ABSENT)
+        scheme, thresholds = model.scheme, thresholds.suited_to(model.file)
         self.model, self.qc, self.min_confidence = model, scheme.qc.overridden(qc), min_confidence
         self.aligner, self.translator = Aligner(scheme.reference), Translator(scheme.reference)
         self.caller, self.thresholds = Caller(scheme, model.temperature, min_confidence, thresholds), thresholds

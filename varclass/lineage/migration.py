@@ -11,8 +11,6 @@ from varclass.lineage.features import FEATURES
 from varclass.lineage.readout import START_OUTPUTS
 
 FORMAT_1_FIRST_LOOK_PENALTY = 6.0
-# Its network doesn't say which bases are suspect, so backfill would refute true lineages. Nothing is refuted.
-FORMAT_1_SEEN_PER_ABSENT = -1.0
 
 
 def scheme_from_format_1(

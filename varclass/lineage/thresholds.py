@@ -2,6 +2,10 @@
 
 from typing import NamedTuple
 
+from varclass.models.model_file import ModelFile
+
+_SIMULATED_DISCOUNT = 0.1
+
 
 class Thresholds(NamedTuple):
     suspect: float = 0.1  # the probability of a false base from which a tile is suspect
@@ -9,6 +13,15 @@ class Thresholds(NamedTuple):
     spliced: float = 0.02  # the probability of none of these from which a splice is a recombinant, and not contaminated
     seen_per_absent: float = 1.0  # a lineage needs more of its own changes seen than this for each that is absent
     unknown_odds: float = 0.5  # scales the odds of none of these, which is commoner in training than in a lab
+
+    def suited_to(self, model: ModelFile) -> "Thresholds":
+        if model.format == 1:
+            # Its network doesn't say which bases are false, so backfill would refute true lineages. None is refuted.
+            return self._replace(seen_per_absent=-1)
+        if not model.document["real_genomes"]:
+            # A network that has met only simulated genomes takes real ones' diversity for an unknown lineage.
+            return self._replace(unknown_odds=self.unknown_odds * _SIMULATED_DISCOUNT)
+        return self
 
 
 CHOSEN = Thresholds()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varclass.genome.lineages import UNASSIGNED
 from varclass.genome.qc import Finding, QcRules
 from varclass.lineage.flags.mixtures import MIN_MIXED_SITES, find_mixture
 from varclass.lineage.flags.private_changes import PrivateChanges
@@ -49,7 +50,7 @@ class Flagger:
             unexplained -= min(splice.gain, self._private.known[genome])
         elif self._is_contaminated[genome] and (contamination := self._contamination(genome, nearest)):
             flagged = contamination
-            unexplained -= np.count_nonzero(self._kinds_at(genome, self._private.known_tokens(genome)))
+            unexplained -= self._is_surely_false[genome, self._tiles_of(self._private.known_tokens(genome))].sum()
         else:
             flagged = self._with_backfill(flagged, genome, nearest)
         # A partial genome shows fewer changes, but not in proportion: they crowd into the genes sequenced alone.
@@ -95,7 +96,7 @@ class Flagger:
         scheme, neighbours = self._scheme, self._neighbours
         # The first look may have taken the contaminant for the genome, and the genome for the donor.
         others = neighbours.donors[genome], neighbours.nearest[genome]
-        above = scheme.hierarchy.ancestry(self._name(nearest))
+        above = [*scheme.hierarchy.ancestry(self._name(nearest)), UNASSIGNED]
         donor = next((one for one in others if self._name(one) not in above), None)
         if donor is None or FOREIGN not in self._kinds_at(genome, self._private.known_tokens(genome)):
             return None
