@@ -62,7 +62,7 @@ def test_a_lineage_whose_own_change_is_read_and_absent_is_not_called_unless_that
 
 
 def test_a_refuted_root_gives_way_to_another_only_if_that_was_a_real_rival():
-    genome = sequence([*sites_of("A.1"), 900])
+    genome = sequence(sites_of("A.1"))
     assert call(genome, {"B": 0.8, "A.1": 0.2}) == ("A.1", 0.833)
     assert call(genome, {"B": 0.98, "A.1": 0.02})[0] is None
 
