@@ -21,9 +21,13 @@ from varclass.models.store import open_model
 
 @pytest.mark.slow
 def test_training_lowers_the_held_out_loss(toy, tmp_path):
-    must("train", "--dataset", toy.dataset, "--from-scratch", "--steps", 140, "-o", tmp_path / "model")
-    held_out = open_model(tmp_path / "model").document["held_out"]
-    assert held_out["trained"]["log_loss"] < 0.95 * held_out["untrained"]["log_loss"]
+    """Against one step, and not the untrained loss, which calibration lowers by itself."""
+
+    def loss_after(steps):
+        must("train", "--dataset", toy.dataset, "--from-scratch", "--steps", steps, "-o", tmp_path / "model")
+        return open_model(tmp_path / "model").document["held_out"]["trained"]["log_loss"]
+
+    assert loss_after(140) < 0.95 * loss_after(1)
 
 
 def test_a_tree_borrows_the_bundled_heads(toy):
