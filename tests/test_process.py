@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,9 @@ def start(*arguments, **options):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stop_in_mid_write_leaves_no_result(tmp_path, stop):
-    with start("predict", "-", "-o", tmp_path / "out.tsv") as process:
+    # A shell's background job inherits an ignored SIGINT, and this test would then wait for ever.
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with start("predict", "-", "-o", tmp_path / "out.tsv", preexec_fn=heed_interrupts) as process:
         while not any(path.stat().st_size for path in tmp_path.iterdir()):
             process.stdin.write(lzma.decompress(EXAMPLE.read_bytes()))
             time.sleep(0.01)
