@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from varclass.models.model_file import ModelFile
 
-_SIMULATED_DISCOUNT = 0.1
+_SIMULATED_DISCOUNT = 0.1  # a judgement, which that script doesn't choose
 
 
 class Thresholds(NamedTuple):
